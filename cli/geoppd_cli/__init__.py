@@ -1,0 +1,1 @@
+"""The `geoppd` command. Each module parses one subcommand, calls the library and prints."""

@@ -1,0 +1,67 @@
+"""The command group, and the one place where errors become messages."""
+
+import logging
+import warnings
+from importlib import import_module
+from importlib.metadata import version
+from typing import Any
+
+import click
+
+from geoppd import GeoppdError, __version__
+
+# Each names a module of this package that defines `command`. Those modules import the library inside their
+# functions, which keeps `--help` quick.
+COMMANDS = (
+    "detect",
+)
+
+_DEPENDENCIES = ("numpy", "numba", "dask", "rasterio", "pyogrio", "geopandas", "shapely", "onnxruntime")
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        return import_module(f"geoppd_cli.{cmd_name}").command if cmd_name in COMMANDS else None
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            with warnings.catch_warnings():
+                warnings.showwarning = lambda message, *_, **__: click.echo(f"Warning: {message}", err=True)
+                return super().invoke(ctx)
+        except GeoppdError as error:
+            raise click.ClickException(str(error)) from error
+        except KeyboardInterrupt:
+            click.echo("Interrupted.", err=True)
+            ctx.exit(130)
+
+
+def _show_versions(ctx: click.Context, _: click.Parameter, wanted: bool) -> None:
+    if wanted:
+        for name in ("geoppd", *_DEPENDENCIES):
+            click.echo(f"{name} {version(name)}")
+        ctx.exit()
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(__version__, prog_name="geoppd")
+@click.option(
+    "--show-versions",
+    is_flag=True,
+    is_eager=True,
+    expose_value=False,
+    callback=_show_versions,
+    help="Show the versions of the libraries in use and exit.",
+)
+@click.option("-v", "--verbose", count=True, help="Log more; repeat for debugging detail.")
+def main(verbose: int) -> None:
+    """Find and count small objects in drone and satellite orthophotos.
+
+    \b
+    Example:
+      geoppd detect mosaic.tif -o nests.gpkg --size 25cm 45cm
+    """
+    logging.basicConfig(format="%(message)s", level=logging.ERROR)
+    logging.getLogger("geoppd").setLevel(logging.WARNING - 10 * min(verbose, 2))

@@ -1,0 +1,25 @@
+"""Find and count small objects in orthophotos with a marked point process."""
+
+from importlib import import_module
+from typing import Any
+
+from geoppd._version import __version__
+from geoppd.errors import GeoppdError, GeoppdWarning, InputError, OutputError, SettingError
+
+# Imported on first use, so that `geoppd --help` does not wait for numba and GDAL.
+_FUNCTION_MODULES = {
+    "detect": "geoppd.detection",
+}
+
+__all__ = ["GeoppdError", "GeoppdWarning", "InputError", "OutputError", "SettingError", "__version__"]
+__all__ += list(_FUNCTION_MODULES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _FUNCTION_MODULES:
+        raise AttributeError(f"module 'geoppd' has no attribute {name!r}")
+    return getattr(import_module(_FUNCTION_MODULES[name]), name)
+
+
+def __dir__() -> list[str]:
+    return sorted(__all__)

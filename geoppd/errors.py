@@ -1,0 +1,21 @@
+"""The errors and warnings that geoppd raises. A message gives the offending value and the remedy."""
+
+
+class GeoppdError(Exception):
+    """Base of every error that a user can put right."""
+
+
+class SettingError(GeoppdError, ValueError):
+    """An option is malformed, out of range or at odds with another."""
+
+
+class InputError(GeoppdError, OSError):
+    """An image, layer, table or model cannot be read or understood."""
+
+
+class OutputError(GeoppdError, OSError):
+    """A result cannot be written where it was asked for."""
+
+
+class GeoppdWarning(UserWarning):
+    """The work went ahead, on an assumption that the user should check."""
