@@ -1,0 +1,1 @@
+"""Fitting the detector to labels, and measuring it against them."""

@@ -1,0 +1,130 @@
+"""What GDAL's Python bindings do not do for a GeoPackage: hold the record, and keep a user's other layers."""
+
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import Any
+from xml.etree import ElementTree
+
+from geoppd.errors import InputError, OutputError
+from geoppd.vector.record import parse, to_json
+
+# The record is layer metadata, which survives editing and ogr2ogr. The long part has a domain of its own, which
+# ogrinfo and QGIS do not print.
+_DOMAIN = "GEOPPD"
+_LAYER_METADATA = """
+    SELECT m.id, m.metadata, r.table_name FROM gpkg_metadata m
+    JOIN gpkg_metadata_reference r ON r.md_file_id = m.id
+    WHERE m.md_standard_uri = 'http://gdal.org' AND r.reference_scope = 'table'
+"""
+_SQLITE_HEADER = b"SQLite format 3\0"
+
+
+@contextmanager
+def _connect(path: Path, mode: str = "rw") -> Iterator[sqlite3.Connection]:
+    try:
+        uri = f"{path.absolute().as_uri()}?mode={mode}"
+        with closing(sqlite3.connect(uri, uri=True, timeout=2)) as database, database:
+            yield database
+    except sqlite3.Error as error:
+        raise OSError(str(error)) from error
+
+
+def _is_database(path: Path) -> bool:
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        return file.read(len(_SQLITE_HEADER)) == _SQLITE_HEADER
+
+
+def _tables(database: sqlite3.Connection) -> set[str]:
+    rows = database.execute("SELECT lower(name) FROM sqlite_master WHERE type IN ('table', 'view')")
+    return {name for (name,) in rows}
+
+
+def journals(path: Path) -> list[Path]:
+    return [path.with_name(path.name + ending) for ending in ("-wal", "-shm", "-journal")]
+
+
+def other_tables(path: Path, layer: str) -> set[str]:
+    """The tables at `path` that replacing `layer` must keep: a user's layers, rasters, styles and projects.
+
+    Raises `OutputError` if another program has the file open, since its pending edits would be lost.
+    """
+    if not _is_database(path):
+        return set()
+    with _connect(path) as database:
+        names = _tables(database)
+    # Closing the last connection folds in and removes any journal that a crash left.
+    if path.with_name(path.name + "-wal").exists():
+        raise OutputError(
+            f"{path} is open in another program, such as QGIS. Close it there, or choose another name."
+        )
+    return {name for name in names if not name.startswith(("gpkg_", "rtree_", "sqlite_"))} - {layer.lower()}
+
+
+def copy(source: Path, target: Path) -> None:
+    """Copy under SQLite's lock, so that a write by another program cannot be caught half-way."""
+    with _connect(source) as original, _connect(target, "rwc") as duplicate:
+        original.backup(duplicate, pages=4096, progress=_stop_if_locked)
+
+
+def _stop_if_locked(status: int, *_: int) -> None:
+    if status == sqlite3.SQLITE_BUSY:
+        raise OSError("another program is writing to it")
+
+
+def complete(path: Path, layer: str, description: dict[str, Any], *, rows: int, kept: set[str]) -> None:
+    """Store the record in a newly written layer, and check that nothing is missing from the file."""
+    with _connect(path) as database:
+        database.execute("PRAGMA synchronous = OFF")  # Publishing syncs the file.
+        if lost := kept - _tables(database):
+            raise OutputError(
+                f"{path.name} holds {', '.join(sorted(lost))}, which could not be kept. Choose another name."
+            )
+        counted = database.execute(
+            "SELECT feature_count FROM gpkg_ogr_contents WHERE table_name = ?", [layer]
+        )
+        entries = [row[0] for row in database.execute(_LAYER_METADATA) if row[2] == layer]
+        # GDAL writes these last, and does not report a failure while it closes the file.
+        if counted.fetchall() != [(rows,)] or not entries:
+            raise OSError("the file was cut short")
+        database.execute(
+            "UPDATE gpkg_metadata SET metadata = ? WHERE id = ?", [_to_xml(description), entries[0]]
+        )
+        if kept:
+            _list_first(database, layer)
+
+
+def _to_xml(description: dict[str, Any]) -> str:
+    root = ElementTree.Element("GDALMultiDomainMetadata")
+    shown = ElementTree.SubElement(root, "Metadata")
+    ElementTree.SubElement(shown, "MDI", key="GEOPPD_RECORD").text = to_json(description["record"])
+    hidden = ElementTree.SubElement(root, "Metadata", domain=_DOMAIN)
+    ElementTree.SubElement(hidden, "MDI", key="RESULT").text = to_json(description)
+    return ElementTree.tostring(root, encoding="unicode")
+
+
+def _list_first(database: sqlite3.Connection, layer: str) -> None:
+    """Readers that are not told a layer take the first, and a rewritten layer comes last."""
+    for table in ("gpkg_contents", "gpkg_geometry_columns"):
+        database.execute(
+            f"UPDATE {table} SET rowid = (SELECT min(rowid) - 1 FROM {table}) WHERE table_name = ?", [layer]
+        )
+
+
+def read_descriptions(path: Path) -> dict[str, dict[str, Any]]:
+    """The description stored with each layer that geoppd wrote, by the layer's name."""
+    try:
+        with _connect(path, "ro") as database:
+            stored = (
+                database.execute(_LAYER_METADATA).fetchall() if "gpkg_metadata" in _tables(database) else []
+            )
+        texts = {
+            layer: ElementTree.fromstring(xml).findtext(f"Metadata[@domain='{_DOMAIN}']/MDI[@key='RESULT']")
+            for _, xml, layer in stored
+        }
+    except (OSError, ElementTree.ParseError) as error:
+        raise InputError(f"Cannot read {path}: {error}. Check that it is a whole GeoPackage.") from error
+    return {layer: parse(text, path) for layer, text in texts.items() if text}

@@ -1,0 +1,271 @@
+"""Write a result in batches, whole or not at all."""
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any, Self
+
+import geopandas as gpd
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import shapely
+from pyproj import CRS, Transformer
+from pyproj.exceptions import CRSError, ProjError
+
+from geoppd.destination import PathLike, check_destination, publish, reporting_failure, staging_folder
+from geoppd.errors import OutputError, SettingError
+from geoppd.vector import geopackage
+from geoppd.vector.formats import GEOPACKAGE, SHAPEFILE, WGS84, Format, Layer, format_of
+from geoppd.vector.record import describe, sidecar_path, to_json
+from geoppd.vector.spool import GEOMETRY, Spool
+
+BUFFER_ROWS = 32_768
+SHAPEFILE_MAX_BYTES = 2**31 - 1
+"""ArcGIS opens no larger .shp or .dbf."""
+SHAPEFILE_MAX_TEXT_BYTES = 254
+
+_POINT_WKB = np.dtype([("little_endian", "u1"), ("type", "<u4"), ("xy", "<f8", 2)])
+
+
+class LayerWriter:
+    """Takes batches of objects, and publishes them as one layer in `finish`.
+
+    Making one checks everything that can be checked before the long work. Leaving the ``with`` block without
+    `finish` leaves nothing behind, and an earlier file as it was.
+
+    Parameters
+    ----------
+    path
+        The output, whose suffix chooses the format.
+    crs
+        The CRS of the batches, or None for a plain photo.
+    geometry_type
+        "Point", "Polygon", or another of GDAL's names.
+    to_crs
+        Reproject to this CRS.
+    layer
+        The layer's name, in formats that have one.
+    overwrite
+        Replace an existing file. In a GeoPackage, only `layer` is replaced.
+    inputs
+        Files that must never be replaced.
+    """
+
+    def __init__(
+        self,
+        path: PathLike,
+        *,
+        crs: Any,
+        geometry_type: str,
+        to_crs: Any = None,
+        layer: str = "objects",
+        overwrite: bool = False,
+        inputs: Iterable[PathLike] = (),
+    ) -> None:
+        self.path = Path(path)
+        self._format = format_of(self.path)
+        self._geometry_type, self._layer = geometry_type, layer
+        self._overwrite, self._inputs = overwrite, [Path(source) for source in inputs]
+        self._source_crs = None if crs is None else CRS.from_user_input(crs)
+        self._crs = _choose_crs(self._format, self._source_crs, to_crs)
+        self._transformer = _transformer(self._source_crs, self._crs)
+        self._check_destination()
+        self._pending: list[gpd.GeoDataFrame] = []
+        self._pending_rows = 0
+        self._geometry_bytes = 0
+
+    def __enter__(self) -> Self:
+        with reporting_failure(self.path):
+            self._staging = staging_folder(self.path)
+        self._folder = Path(self._staging.name)
+        self._spool = Spool(self._folder)
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._staging.cleanup()
+
+    def write(self, frame: gpd.GeoDataFrame) -> None:
+        """Add rows. Every batch has the same columns; an empty one still declares them."""
+        # Empty batches often have other dtypes than full ones, so one is kept only while nothing else has come.
+        if len(frame) == 0 and (self._pending or self._spool.rows):
+            return
+        if self._pending_rows == 0:
+            self._pending.clear()
+        self._pending.append(frame.copy(deep=False))
+        self._pending_rows += len(frame)
+        if self._pending_rows >= BUFFER_ROWS:
+            self._flush()
+
+    def finish(self, record: dict[str, Any], footprint: shapely.Geometry | None = None) -> None:
+        """Write the layer and put it in place, with `record` (JSON) and the surveyed area (in `crs`)."""
+        self._flush()
+        schema = self._spool.schema
+        description = describe(
+            record,
+            footprint,
+            source_crs=self._source_crs,
+            layer_crs=self._crs,
+            columns={field.name: str(field.type) for field in schema if field.name != GEOMETRY},
+        )
+        layer = Layer(
+            self._layer, self._geometry_type, self._crs, schema, self._spool.drain(), self._spool.rows
+        )
+        temporary = self._folder / self.path.name
+        # Hours may have passed since the first check.
+        self._check_destination()
+        with reporting_failure(self.path):
+            if self._format is GEOPACKAGE:
+                self._finish_geopackage(temporary, layer, description)
+            else:
+                self._format.write(temporary, layer)
+                sidecar_path(temporary).write_text(to_json(description, indent=1), encoding="utf-8")
+                publish(temporary, self.path, sidecars=[path.name for path in self._sidecars()])
+
+    def _finish_geopackage(self, temporary: Path, layer: Layer, description: dict[str, Any]) -> None:
+        kept = geopackage.other_tables(self.path, layer.name)
+        if kept:
+            geopackage.copy(self.path, temporary)
+        self._format.write(temporary, layer)
+        geopackage.complete(temporary, layer.name, description, rows=layer.rows, kept=kept)
+        # SQLite would apply a dead file's journal to the new one.
+        stale = [journal.name for journal in geopackage.journals(self.path) if journal.exists()]
+        publish(temporary, self.path, sidecars=stale)
+
+    def _sidecars(self) -> list[Path]:
+        if self._format is GEOPACKAGE:
+            return []
+        suffixes = self._format.sidecar_suffixes
+        return [sidecar_path(self.path), *(self.path.with_suffix(suffix) for suffix in suffixes)]
+
+    def _check_destination(self) -> None:
+        check_destination(self.path, overwrite=self._overwrite, inputs=self._inputs)
+        with reporting_failure(self.path):
+            if self._format is SHAPEFILE:
+                self._protect_image_projection()
+            if self._format is GEOPACKAGE:
+                geopackage.other_tables(self.path, self._layer)
+            for sidecar in filter(Path.exists, self._sidecars()):
+                # Our record is of no use once the user has deleted its layer.
+                overwrite = self._overwrite or sidecar == sidecar_path(self.path)
+                check_destination(sidecar, overwrite=overwrite, inputs=self._inputs)
+
+    def _protect_image_projection(self) -> None:
+        """photo.shp would take the photo.prj that places photo.jpg on the map."""
+        projection = self.path.with_suffix(".prj")
+        if not projection.exists() or self.path.exists():
+            return
+        for source in self._inputs:
+            if source.name and source.with_suffix(".prj").resolve() == projection.resolve():
+                raise OutputError(
+                    f"{self.path} would replace {projection}, which belongs to the input {source}. "
+                    "Choose another name."
+                )
+
+    def _flush(self) -> None:
+        if not self._pending:
+            return
+        frame = pd.concat(self._pending, ignore_index=True) if len(self._pending) > 1 else self._pending[0]
+        self._pending, self._pending_rows = [], 0
+        for start in range(0, max(len(frame), 1), 2 * BUFFER_ROWS):
+            table = self._to_arrow(frame.iloc[start : start + 2 * BUFFER_ROWS])
+            with reporting_failure(self.path):
+                self._spool.add(table)
+            if self._format is SHAPEFILE:
+                self._check_shapefile_limits(table)
+
+    def _to_arrow(self, frame: gpd.GeoDataFrame) -> pa.Table:
+        columns = {}
+        for name, values in frame.items():
+            if name == frame.geometry.name:
+                continue
+            try:
+                columns[str(name)] = pa.array(values, from_pandas=True)
+            except (pa.ArrowInvalid, pa.ArrowTypeError):  # Numbers and text in one column.
+                columns[str(name)] = pa.array(values.astype("string"), from_pandas=True)
+        return pa.table(columns | {GEOMETRY: self._to_wkb(np.asarray(frame.geometry.array))})
+
+    def _to_wkb(self, shapes: np.ndarray) -> pa.Array:
+        if self._geometry_type == "Point" and len(xy := shapely.get_coordinates(shapes)) == len(shapes):
+            # Ten times as fast as making one bytes object for each point.
+            points = np.empty(len(xy), _POINT_WKB)
+            points["little_endian"], points["type"], points["xy"] = 1, 1, self._project(xy)
+            fixed = pa.Array.from_buffers(pa.binary(points.itemsize), len(xy), [None, pa.py_buffer(points)])
+            return fixed.cast(pa.binary())
+        if self._transformer is not None:
+            shapes = shapely.transform(shapes, self._project)
+        return pa.array(shapely.to_wkb(shapes, output_dimension=2), pa.binary())
+
+    def _project(self, xy: np.ndarray) -> np.ndarray:
+        if self._transformer is None:
+            return xy
+        projected = np.column_stack(self._transformer.transform(xy[:, 0], xy[:, 1]))
+        if not np.isfinite(projected).all():
+            raise SettingError(
+                f"The objects lie outside the area that {self._transformer.target_crs} can show. "
+                "Choose another --crs."
+            )
+        return projected
+
+    def _check_shapefile_limits(self, table: pa.Table) -> None:
+        """Fail as soon as the rows cannot fit, rather than after the rest of the work."""
+        import pyarrow.compute as pc
+
+        self._geometry_bytes += table[GEOMETRY].nbytes
+        row_bytes = 1
+        for field in self._spool.schema:
+            if pa.types.is_string(field.type):
+                longest = pc.max(pc.binary_length(table[field.name].cast(pa.string()))).as_py() or 0
+                if longest > SHAPEFILE_MAX_TEXT_BYTES:
+                    raise OutputError(
+                        f"Cannot write {self.path}: column {field.name!r} has text of {longest} bytes, and a "
+                        f"Shapefile holds {SHAPEFILE_MAX_TEXT_BYTES}. Write a .gpkg instead."
+                    )
+                row_bytes += max(80, longest)
+            elif field.name != GEOMETRY:
+                row_bytes += 24 if pa.types.is_floating(field.type) else 18
+        # A record in the .shp adds a header to its WKB and, unless it is a point, a bounding box.
+        shape_bytes = self._geometry_bytes + self._spool.rows * (3 if self._geometry_type == "Point" else 39)
+        if max(shape_bytes, row_bytes * self._spool.rows) > SHAPEFILE_MAX_BYTES:
+            raise OutputError(
+                f"Cannot write {self.path}: {self._spool.rows:,} objects pass the 2 GB limit of a Shapefile. "
+                "Write a .gpkg or .parquet instead."
+            )
+
+
+def _choose_crs(output_format: Format, source: CRS | None, requested: Any) -> CRS | None:
+    if requested is None and not output_format.only_wgs84:
+        return source
+    try:
+        target = WGS84 if requested is None else CRS.from_user_input(requested)
+    except CRSError:
+        raise SettingError(
+            f"--crs {requested!r} is not a known CRS. Give a code such as EPSG:4326."
+        ) from None
+    if not (target.is_geographic or target.is_projected):
+        raise SettingError(f"--crs {requested} is not a map CRS. Give a code such as EPSG:4326.")
+    if output_format.only_wgs84 and not target.equals(WGS84, ignore_axis_order=True):
+        raise SettingError(
+            f"{output_format.name} is always in longitude and latitude, not {requested}. "
+            "Leave out --crs, or write a .gpkg."
+        )
+    if source is None or source.geodetic_crs is None:
+        need, remedy = (
+            (output_format.name, "Write a .gpkg, .shp or .csv instead.")
+            if output_format.only_wgs84
+            else (f"--crs {requested}", "Leave out --crs.")
+        )
+        raise SettingError(
+            f"{need} needs a place on Earth, and the image has no CRS that gives one. {remedy}"
+        )
+    return WGS84 if output_format.only_wgs84 else target
+
+
+def _transformer(source: CRS | None, target: CRS | None) -> Transformer | None:
+    if source is None or target is None or source is target or source == target:
+        return None
+    try:
+        return Transformer.from_crs(source, target, always_xy=True)
+    except ProjError:
+        raise SettingError(
+            f"There is no way from {source.name} to {target.name}. Choose another --crs."
+        ) from None
