@@ -1,0 +1,98 @@
+"""Which stored bands hold data, and what they are called."""
+
+import re
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from geoppd.errors import SettingError
+
+_COLOURS = ("red", "green", "blue")
+_KNOWN = {*_COLOURS, "nir", "rededge", "coastal", "yellow", "swir", "pan", "alpha"}
+_SYNONYMS = {
+    "r": "red",
+    "g": "green",
+    "b": "blue",
+    "gray": "grey",
+    "nearinfrared": "nir",
+    "nearir": "nir",
+    "panchromatic": "pan",
+    "transparency": "alpha",
+}
+_OPAQUE_VALUES = (1, 255, 65535)
+
+
+class Band(NamedTuple):
+    """A band of data: its number in the file, from 1, and a name such as "red", "nir" or "band 5"."""
+
+    number: int
+    name: str
+
+
+def label_of(colour_tag: str, description: str | None) -> str:
+    """What a file says of a band. Writers add colour tags by default, so a description is trusted first."""
+    described, tagged = _canonical(description or ""), _canonical(colour_tag)
+    if described in _KNOWN:
+        return described
+    return tagged if tagged in _KNOWN else (description or "").strip()
+
+
+def find_alpha(labels: Sequence[str], patches: Iterable[np.ndarray]) -> int | None:
+    """The position of the band that holds transparency, if any.
+
+    Tags are not enough: GDAL tags any fourth 8-bit band as alpha, and arrays have no tags. Alpha is one value
+    nearly wherever it is not zero, while data varies. `patches` is consumed only as far as needed.
+    """
+    is_tagged = "alpha" in labels
+    if not is_tagged and (len(labels) in (1, 3) or labels[-1] in _KNOWN):
+        return None
+    position = labels.index("alpha") if is_tagged else len(labels) - 1
+    if len(labels) == 1:
+        return None
+    for patch in patches:
+        shown = patch[position] > 0
+        levels, others = patch[position][shown], np.delete(patch, position, axis=0)[:, shown]
+        # A collar or saturated snow is flat in every band, and tells nothing.
+        if levels.size and (others != others[:, :1]).any(axis=0).mean() > 0.5:
+            opaque = levels.max()
+            is_flat = (levels == opaque).mean() > 0.5
+            return position if is_flat and (is_tagged or opaque in _OPAQUE_VALUES) else None
+        is_tagged |= bool(levels.size) and levels.min() == levels.max() and levels[0] in _OPAQUE_VALUES
+    return position if is_tagged else None
+
+
+def name_bands(labels: Sequence[str], alpha: int | None) -> tuple[Band, ...]:
+    """The data bands, named by their labels or else by convention: grey, or red, green, blue and nir."""
+    named = {number: label for number, label in enumerate(labels, 1) if number - 1 != alpha}
+    given = ["" if label == "alpha" else label for label in named.values()]
+    usual = {1: ("grey",), 3: _COLOURS, 4: (*_COLOURS, "nir")}.get(len(given), ())
+    if usual and not set(given) & _KNOWN:
+        given = list(usual)
+    elif len(given) == 4 and set(given[:3]) == set(_COLOURS) and not given[3]:
+        given[3] = "nir"
+    return tuple(Band(number, name or f"band {number}") for number, name in zip(named, given, strict=True))
+
+
+def select_bands(bands: Sequence[Band], wanted: Sequence[int | str], image: str) -> list[int]:
+    """Positions in `bands` of band numbers or names, as typed."""
+    positions = {_canonical(band.name): position for position, band in reversed(list(enumerate(bands)))}
+    for position, band in enumerate(bands):
+        positions[str(band.number)] = positions[f"band{band.number}"] = position
+    offered = ", ".join(f"{band.number} ({band.name})" for band in bands)
+    if len(wanted) == 0:
+        raise SettingError(f"bands is empty. Choose from {offered}.")
+    chosen = []
+    for item in wanted:
+        position_of_item = positions.get(_canonical(str(item)))
+        if position_of_item is None:
+            raise SettingError(f"{image} has no data band {item!r}. Choose from {offered}.")
+        if position_of_item in chosen:
+            raise SettingError(f"band {item!r} is given twice. Name each band once.")
+        chosen.append(position_of_item)
+    return chosen
+
+
+def _canonical(text: str) -> str:
+    word = re.sub(r"(?<=\w)[ _-]+", "", text.strip().lower())
+    return _SYNONYMS.get(word, word)

@@ -1,0 +1,234 @@
+"""Pixels from anything that GDAL reads: a path, a URL or an open rasterio dataset."""
+
+import os
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import rasterio
+from affine import Affine
+from rasterio.enums import ColorInterp, MaskFlags
+
+from geoppd.errors import InputError
+from geoppd.raster import gdal
+from geoppd.raster.arrays import ArraySource
+from geoppd.raster.bands import label_of
+from geoppd.raster.georeference import build_grid, find_prj, read_prj
+from geoppd.raster.source import Header, Pixels, both_valid, check_dimensions, working_dtype
+from geoppd.window import Window
+
+Dataset = rasterio.io.DatasetReaderBase
+
+_SEQUENTIAL_DRIVERS = ("PNG", "JPEG", "GIF", "BIGGIF")
+_MAX_BLOCK_BYTES = 2**32
+
+
+class _DatasetSource:
+    """Reads through whichever handle `_handle` lends."""
+
+    def __init__(self, dataset: Dataset, name: str, path: str | None) -> None:
+        self.header = _read_header(dataset, name, path)
+        flags = dataset.mask_flag_enums[0]
+        self._has_mask = not {MaskFlags.all_valid, MaskFlags.alpha, MaskFlags.nodata} & set(flags)
+        self._palette = _read_palette(dataset) if self.header.is_palette else None
+        self._has_one_dtype = len(set(dataset.dtypes)) == 1
+
+    def _handle(self) -> Any:
+        raise NotImplementedError
+
+    def read(self, window: Window) -> Pixels:
+        header = self.header
+        area = (window.top, window.bottom), (window.left, window.right)
+        with gdal.reading(header.name), gdal.small_block_cache, self._handle() as dataset:
+            valid = dataset.read_masks(1, window=area) > 0 if self._has_mask else None
+            if valid is not None and not valid.any():
+                return Pixels(np.zeros((len(header.labels), *window.shape), header.dtype), valid)
+            if self._has_one_dtype:
+                values = dataset.read(window=area)
+            else:
+                values = np.stack([dataset.read(band, window=area) for band in dataset.indexes])
+        if self._palette is None:
+            return Pixels(values.astype(header.dtype, copy=False), valid)
+        colours = self._palette.take(values[0], axis=1, mode="clip")
+        return Pixels(colours[:3], both_valid(valid, colours[3] > 0))
+
+
+class FileSource(_DatasetSource):
+    """An image that can be opened again by name. GDAL's handles are not thread-safe, so each read has one."""
+
+    def __init__(self, path: str, name: str, **options: Any) -> None:
+        self._path, self._options = path, options
+        with gdal.reading(name):
+            dataset = gdal.open_dataset(path, **options)
+            try:
+                super().__init__(dataset, name, path)
+            except BaseException:
+                dataset.close()
+                raise
+        self._idle = [dataset]
+
+    @contextmanager
+    def _handle(self) -> Iterator[Dataset]:
+        idle = self._idle
+        try:
+            dataset = idle.pop()
+        except IndexError:
+            dataset = gdal.open_dataset(self._path, **self._options)
+        try:
+            yield dataset
+        except BaseException:
+            # After a failure GDAL may serve the half-decoded block from its cache, with no error.
+            dataset.close()
+            raise
+        idle.append(dataset)
+
+    def close(self) -> None:
+        idle, self._idle = self._idle, []
+        while idle:
+            idle.pop().close()
+
+    def __getstate__(self) -> dict[str, Any]:
+        return self.__dict__ | {"_idle": []}
+
+
+class BorrowedSource(_DatasetSource):
+    """A caller's dataset that cannot be opened again, such as a WarpedVRT. Threads take turns with it."""
+
+    def __init__(self, dataset: Dataset, path: str | None) -> None:
+        self._dataset = dataset
+        self._lock = threading.Lock()
+        with gdal.reading(dataset.name):
+            super().__init__(dataset, dataset.name, path)
+
+    @contextmanager
+    def _handle(self) -> Iterator[Dataset]:
+        with self._lock:
+            yield self._dataset
+
+    def close(self) -> None:
+        """Closing the dataset is up to its owner."""
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # Another process has no way to the dataset, so it gets the pixels.
+        values, valid = self.read(self.header.grid.window)
+        return ArraySource, (self.header, values, None if valid is None else ~valid[np.newaxis])
+
+
+def open_path(path: str | os.PathLike[str]) -> FileSource:
+    name = os.fspath(path)
+    if gdal.is_remote(name):
+        return FileSource(name, name)
+    local = Path(name).expanduser().absolute()
+    if not os.path.exists(local):  # noqa: PTH110  (Path.exists raises on a folder that may not be entered)
+        raise InputError(f"{name} does not exist. Check the spelling and the folder.")
+    try:
+        return FileSource(str(local), name)
+    except InputError as error:
+        if local.is_dir():
+            raise InputError(f"{name} is a folder. Name one image in it, or use `geoppd batch`.") from error
+        raise
+
+
+def borrow_dataset(dataset: Dataset) -> FileSource | BorrowedSource:
+    if dataset.closed:
+        raise InputError(f"The dataset {dataset.name} is closed. Pass its path, or keep it open.")
+    path = str(Path(dataset.name).absolute()) if Path(dataset.name).is_file() else None
+    if gdal.is_remote(dataset.name) and not dataset.name.startswith("/vsimem/"):
+        path = dataset.name
+    if path is not None and isinstance(dataset, rasterio.DatasetReader):
+        # Handles of our own read in parallel. Options that we cannot see, such as an overview, rule them out.
+        try:
+            source = FileSource(path, dataset.name, **dataset.options)
+        except InputError:
+            return BorrowedSource(dataset, path)
+        if source.header.grid.window.shape == dataset.shape:
+            return source
+        source.close()
+    return BorrowedSource(dataset, path)
+
+
+def _read_header(dataset: Dataset, name: str, path: str | None) -> Header:
+    if dataset.count == 0 and dataset.subdatasets:
+        raise InputError(
+            f"{name} holds several images. Save one as a GeoTIFF, or open it with rasterio and pass the "
+            f"dataset: {', '.join(dataset.subdatasets[:5])}."
+        )
+    check_dimensions(name, dataset.count, *dataset.shape)
+    dtype = np.result_type(*(working_dtype(name, stored) for stored in set(dataset.dtypes)))
+    files = _local_files(dataset)
+    crs = dataset.crs
+    is_placed = dataset.transform != Affine.identity()
+    if not crs and is_placed and path and not gdal.is_remote(path) and (prj := find_prj(Path(path))):
+        crs = read_prj(prj)
+        files.append(prj)
+    control = () if is_placed else (dataset.gcps, dataset.rpcs)
+    grid = build_grid(name, dataset.shape, dataset.transform, crs, *control)
+
+    block_shape, is_sequential = _layout(dataset)
+    if block_shape[0] * block_shape[1] * dataset.count * dtype.itemsize > _MAX_BLOCK_BYTES:
+        raise InputError(
+            f"{name} is stored in blocks of {block_shape[1]:,} x {block_shape[0]:,} pixels, above the limit "
+            "of 4 GB a block. If the file is not damaged, export it again with tiles."
+        )
+    labels = tuple(map(label_of, (tag.name for tag in dataset.colorinterp), dataset.descriptions))
+    nodata = dataset.nodata
+    is_palette = dataset.count == 1 and dataset.colorinterp[0] == ColorInterp.palette
+    if is_palette:
+        labels, dtype, nodata = ("red", "green", "blue"), np.dtype(np.uint8), None
+    return Header(
+        name=name,
+        grid=grid,
+        dtype=dtype,
+        labels=labels,
+        block_shape=block_shape,
+        format=dataset.driver,
+        nodata=nodata,
+        path=path,
+        files=tuple(dict.fromkeys(files)),
+        is_palette=is_palette,
+        is_sequential=is_sequential,
+    )
+
+
+def _read_palette(dataset: Dataset) -> np.ndarray:
+    """Red, green, blue and alpha by index, (4, entries)."""
+    try:
+        colours = dataset.colormap(1)
+    except ValueError:
+        colours = {level: (level, level, level, 255) for level in range(256)}
+    palette = np.array([colours[index] for index in range(len(colours))], np.uint8).T.copy()
+    palette[3, np.arange(len(colours)) == dataset.nodata] = 0
+    return palette
+
+
+def _local_files(dataset: Dataset, seen: frozenset[Path] = frozenset()) -> list[Path]:
+    dataset = getattr(dataset, "src_dataset", dataset)
+    files = [Path(name).absolute() for name in dataset.files if not gdal.is_remote(name)]
+    seen |= {path.resolve() for path in files[:1]}
+    for path in files[1:]:
+        if path.suffix.lower() == ".vrt" and path.resolve() not in seen:
+            with gdal.open_dataset(str(path)) as nested:
+                files += _local_files(nested, seen)
+    return files
+
+
+def _layout(dataset: Dataset, depth: int = 0) -> tuple[tuple[int, int], bool]:
+    """The block shape, and whether rows decode only from the top."""
+    rows, columns = dataset.block_shapes[0]
+    if dataset.driver in _SEQUENTIAL_DRIVERS:
+        return (1, dataset.width), True
+    if dataset.driver == "GTiff" and rows == 1 and dataset.height > 1:
+        # GDAL presents one huge compressed strip as rows, and then knows no offset for the second.
+        first, second = (dataset.get_tag_item(f"BLOCK_OFFSET_0_{row}", "TIFF", bidx=1) for row in (0, 1))
+        return (rows, columns), first is not None and second is None
+    if dataset.driver == "VRT" and depth < 8:
+        # A VRT's own blocks say nothing of the cost of reading. Its first source stands for the others.
+        for name in dataset.files:
+            if name != dataset.name and not name.lower().endswith((".ovr", ".msk", ".xml")):
+                with gdal.open_dataset(name) as source:
+                    (rows, columns), is_sequential = _layout(source, depth + 1)
+                    return (rows, dataset.width if columns == source.width else columns), is_sequential
+    return (rows, columns), False

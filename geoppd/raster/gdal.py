@@ -1,0 +1,92 @@
+"""Calling GDAL safely: its settings, its block cache, its warnings and its errors."""
+
+import re
+import threading
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import PurePath
+from typing import Any
+
+import rasterio
+from rasterio._err import CPLE_BaseError
+from rasterio.env import get_gdal_config, set_gdal_config
+from rasterio.errors import CRSError, NotGeoreferencedWarning, RasterioError
+
+from geoppd.errors import InputError
+
+_BLOCK_CACHE_BYTES = 32 * 2**20
+_SETTINGS = {
+    "GDAL_VRT_ENABLE_PYTHON": "NO",
+    # Each of these would turn a damaged file into made-up pixels.
+    "GDAL_ERROR_ON_LIBJPEG_WARNING": "TRUE",
+    "GTIFF_IGNORE_READ_ERRORS": "NO",
+    "GDAL_PNG_WHOLE_IMAGE_OPTIM": "NO",
+}
+_PROPRIETARY = {".ecw": "ECW", ".sid": "MrSID"}
+
+# `catch_warnings` swaps a global, so two threads must not be inside it at once.
+_warnings_lock = threading.Lock()
+
+
+class _SmallBlockCache:
+    """Holds GDAL's block cache, by default 5% of memory, small for as long as any thread is reading."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._readers = 0
+        self._usual_bytes = 0
+
+    def __enter__(self) -> None:
+        with self._lock:
+            if self._readers == 0:
+                self._usual_bytes = get_gdal_config("GDAL_CACHEMAX")
+                set_gdal_config("GDAL_CACHEMAX", _BLOCK_CACHE_BYTES)
+            self._readers += 1
+
+    def __exit__(self, *_: object) -> None:
+        with self._lock:
+            self._readers -= 1
+            if self._readers == 0:
+                set_gdal_config("GDAL_CACHEMAX", self._usual_bytes)
+
+
+small_block_cache = _SmallBlockCache()
+
+
+@contextmanager
+def reading(name: str) -> Iterator[None]:
+    """Apply the settings, and turn whatever GDAL raises into an `InputError` that names the image."""
+    try:
+        with rasterio.Env(**_SETTINGS):
+            yield
+    except (RasterioError, CPLE_BaseError, CRSError) as error:
+        raise InputError(_explain(name, error)) from error
+
+
+def open_dataset(path: str, **options: Any) -> rasterio.DatasetReader:
+    with _warnings_lock, warnings.catch_warnings():
+        warnings.simplefilter("ignore", NotGeoreferencedWarning)
+        return rasterio.open(path, **options)
+
+
+def is_remote(path: str) -> bool:
+    """Whether this is a URL or one of GDAL's virtual paths, as opposed to a file on disk."""
+    return re.match(r"/vsi\w+[/?]|[A-Za-z][\w+]+://", path) is not None
+
+
+def _explain(name: str, error: BaseException) -> str:
+    if kind := _PROPRIETARY.get(PurePath(name).suffix.lower()):
+        return (
+            f"{name} is in the {kind} format, which needs a proprietary decoder. Convert it to GeoTIFF: "
+            "open it in QGIS for Windows or ArcGIS and export it, or run "
+            f"`gdal_translate -of COG IMAGE converted.tif` with a GDAL that has the {kind} driver."
+        )
+    while error.__cause__ is not None:
+        error = error.__cause__
+    reason = " ".join(str(error).split()).rstrip(".")
+    if "not recognized as" in reason:
+        return f"{name} is damaged, or is not an image in a known format such as GeoTIFF, JPEG or PNG."
+    if "Python" in reason:
+        return f"{name} asks to run Python code, which geoppd never allows. Save the result as a GeoTIFF."
+    return f"{name} cannot be read: {reason}. If it is truncated or damaged, copy or export it again."

@@ -1,0 +1,156 @@
+"""Where pixels lie on the map, and how large they are on the ground."""
+
+import math
+from dataclasses import dataclass, field
+from functools import cached_property, lru_cache
+
+import numpy as np
+import pyproj
+from affine import Affine
+from numpy.polynomial.chebyshev import chebval2d
+from numpy.typing import ArrayLike
+
+from geoppd.window import Window
+
+PHOTO_TRANSFORM = Affine(1, 0, 0, 0, -1, 0)
+"""Where QGIS draws an image that has no georeferencing: one unit a pixel, downwards from the origin."""
+
+_MAX_CELLS_A_SIDE = 64
+_MIN_CELL_PX = 256
+_INVERSION_ROUNDS = 30
+
+
+@dataclass(frozen=True)
+class PixelGrid:
+    """The pixels of an image, without their values. The first pixel's centre is at x, y = 0.5, 0.5.
+
+    Attributes
+    ----------
+    width, height
+        In pixels.
+    transform
+        From pixels to the map. With control points or RPCs it is the best affine fit; `to_map` is exact.
+    crs
+        The horizontal system of the map, if known.
+    metres_per_unit
+        Ground length of a map unit. When given, it overrides what `crs` implies.
+    bend
+        Chebyshev coefficients, (2, n, n) as nested lists, of the shift in pixels that precedes `transform`.
+    """
+
+    width: int
+    height: int
+    transform: Affine = PHOTO_TRANSFORM
+    crs: pyproj.CRS | None = None
+    metres_per_unit: float | None = None
+    bend: list[list[list[float]]] | None = field(default=None, hash=False, repr=False)
+
+    @property
+    def window(self) -> Window:
+        return Window(0, 0, self.height, self.width)
+
+    @cached_property
+    def pixel_size(self) -> tuple[float, float] | None:
+        """Metres on the ground of one step along x and along y, at the centre. None if unknown."""
+        steps = self._measure_steps(np.array([self.width / 2]), np.array([self.height / 2]))
+        if steps is None:
+            return None
+        # Rounding drops the noise of the geodesic, so that a shifted copy of an image has the same size.
+        along_x, along_y = (float(f"{length:.6g}") for length in np.hypot(*steps[0]))
+        return (along_x, along_y) if along_x > 0 and along_y > 0 else None
+
+    def to_map(self, x: ArrayLike, y: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
+        """Map coordinates of pixel positions."""
+        x, y = np.asarray(x, float), np.asarray(y, float)
+        if self.bend is not None:
+            shift_x, shift_y = self._shift(x, y)
+            x, y = x + shift_x, y + shift_y
+        return _apply(self.transform, x, y)
+
+    def to_pixel(self, map_x: ArrayLike, map_y: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
+        """Pixel positions of map coordinates."""
+        x, y = bent_x, bent_y = _apply(~self.transform, np.asarray(map_x, float), np.asarray(map_y, float))
+        if self.bend is not None:
+            for _ in range(_INVERSION_ROUNDS):
+                shift_x, shift_y = self._shift(x, y)
+                x, y = bent_x - shift_x, bent_y - shift_y
+        return x, y
+
+    def ground_steps(self, x: ArrayLike, y: ArrayLike) -> np.ndarray | None:
+        """Metres on the ground for a step of one pixel, near each point.
+
+        Returns
+        -------
+        (n, 2, 2), or None if the pixel size is unknown. ``steps[i] @ (dx, dy)`` is (east, north), by true
+        north where there is a CRS. The value is that of the fixed cell of the image that holds the point.
+        """
+        steps = self._cell_steps
+        if steps is None:
+            return None
+        rows, columns = steps.shape[:2]
+        row = np.clip(np.ravel(y) * (rows / self.height), 0, rows - 1).astype(np.intp)
+        column = np.clip(np.ravel(x) * (columns / self.width), 0, columns - 1).astype(np.intp)
+        return steps.reshape(-1, 2, 2).take(row * columns + column, axis=0)
+
+    @cached_property
+    def _cell_steps(self) -> np.ndarray | None:
+        if self.pixel_size is None:
+            return None
+        x, y = np.meshgrid(_cell_centres(self.width), _cell_centres(self.height))
+        steps = self._measure_steps(x.ravel(), y.ravel())
+        return None if steps is None else steps.reshape(*x.shape, 2, 2)
+
+    def _shift(self, x: np.ndarray, y: np.ndarray) -> list[np.ndarray]:
+        # A polynomial means nothing outside the image, so the shift stays as it is at the border.
+        u, v = np.broadcast_arrays(
+            np.clip(2 * x / self.width - 1, -1, 1), np.clip(2 * y / self.height - 1, -1, 1)
+        )
+        return [chebval2d(u, v, coefficients) for coefficients in np.asarray(self.bend)]
+
+    def _measure_steps(self, x: np.ndarray, y: np.ndarray) -> np.ndarray | None:
+        map_x, map_y = self.to_map([x, x + 1, x], [y, y, y + 1])
+        map_steps = np.stack([map_x[1:] - map_x[0], map_y[1:] - map_y[0]]).transpose(2, 0, 1)
+        if self.metres_per_unit is not None:
+            return map_steps * self.metres_per_unit
+        if self.crs is None:
+            return None
+        steps = _geodesic_steps(self.crs, map_x, map_y)
+        if self.crs.is_geographic:
+            return steps
+        # Local systems, and places outside a projection's domain, have only their unit to go by.
+        nominal = map_steps * self.crs.axis_info[0].unit_conversion_factor
+        return nominal if steps is None else np.where(np.isfinite(steps), steps, nominal)
+
+
+def _apply(transform: Affine, x: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    return transform.a * x + transform.b * y + transform.c, transform.d * x + transform.e * y + transform.f
+
+
+def _cell_centres(length: int) -> np.ndarray:
+    count = min(math.ceil(length / _MIN_CELL_PX), _MAX_CELLS_A_SIDE)
+    return (np.arange(count) + 0.5) * (length / count)
+
+
+def _geodesic_steps(crs: pyproj.CRS, map_x: np.ndarray, map_y: np.ndarray) -> np.ndarray | None:
+    """East and north, in metres, from the points of row 0 to those of rows 1 and 2."""
+    globe = _globe(crs.srs)
+    if globe is None:
+        return None
+    to_angles, degrees_per_unit, ellipsoid = globe
+    lon, lat = np.multiply(to_angles.transform(map_x, map_y), degrees_per_unit)
+    azimuth, _, distance = ellipsoid.inv(lon[[0, 0]], lat[[0, 0]], lon[1:], lat[1:])
+    azimuth = np.radians(azimuth)
+    return np.stack([distance * np.sin(azimuth), distance * np.cos(azimuth)]).transpose(2, 0, 1)
+
+
+@lru_cache(maxsize=32)
+def _globe(definition: str) -> tuple[pyproj.Transformer, float, pyproj.Geod] | None:
+    crs = pyproj.CRS(definition)
+    geodetic, ellipsoid = crs.geodetic_crs, crs.get_geod()
+    if geodetic is None or ellipsoid is None:
+        return None
+    try:
+        to_angles = pyproj.Transformer.from_crs(crs, geodetic, always_xy=True)
+    except pyproj.exceptions.ProjError:
+        return None
+    return to_angles, math.degrees(geodetic.axis_info[0].unit_conversion_factor), ellipsoid

@@ -1,0 +1,92 @@
+"""What files and arrays have in common: stored pixels, and what their container declares about them."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from geoppd.errors import InputError
+from geoppd.raster.grid import PixelGrid
+from geoppd.window import Window
+
+MAX_PIXELS = 10**12
+MAX_SIDE = 5_000_000
+MAX_BANDS = 512
+
+
+class Pixels(NamedTuple):
+    """The pixels of a window.
+
+    Attributes
+    ----------
+    values
+        (bands, rows, columns), C-contiguous. Any finite value may stand where a pixel is not valid.
+    valid
+        Boolean (rows, columns), or None when every pixel is valid.
+    """
+
+    values: np.ndarray
+    valid: np.ndarray | None
+
+    def cropped(self, rows: slice, columns: slice) -> "Pixels":
+        """A view of a part."""
+        return Pixels(
+            self.values[:, rows, columns], None if self.valid is None else self.valid[rows, columns]
+        )
+
+
+@dataclass(frozen=True)
+class Header:
+    """What is known of an image before any pixel is read."""
+
+    name: str
+    grid: PixelGrid
+    dtype: np.dtype
+    labels: tuple[str, ...]
+    """The colour tag or description of each stored band, or "" for none."""
+    block_shape: tuple[int, int]
+    format: str
+    nodata: float | None = None
+    path: str | None = None
+    files: tuple[Path, ...] = ()
+    is_palette: bool = False
+    is_sequential: bool = False
+    """Whether a row can be reached only by decoding all the rows above it."""
+
+
+class Source(Protocol):
+    """Gives every stored band of a window, in new arrays, with the container's own mask. Thread-safe."""
+
+    header: Header
+
+    def read(self, window: Window) -> Pixels: ...
+
+    def close(self) -> None: ...
+
+
+def check_dimensions(name: str, bands: int, height: int, width: int) -> None:
+    if min(bands, height, width) < 1:
+        raise InputError(f"{name} is empty: it has {bands} bands of {width} x {height} pixels.")
+    if height * width > MAX_PIXELS or max(height, width) > MAX_SIDE or bands > MAX_BANDS:
+        raise InputError(
+            f"{name} claims {bands:,} band(s) of {width:,} x {height:,} pixels. The limits are "
+            f"{MAX_PIXELS:,} pixels, {MAX_SIDE:,} on a side and {MAX_BANDS} bands. "
+            "If the file is not damaged, split it."
+        )
+
+
+def working_dtype(name: str, stored: str | np.dtype) -> np.dtype:
+    """The stored type, or the nearest that compiled kernels take."""
+    if "complex" in str(stored) or np.dtype(stored).kind not in "buif":
+        raise InputError(f"{name} holds {stored} values. Convert them to integers or real numbers.")
+    dtype = np.dtype(stored).newbyteorder("=")
+    if dtype.kind == "f":
+        return np.dtype(np.float32 if dtype.itemsize <= 4 else np.float64)
+    return np.dtype(np.uint8 if dtype.kind == "b" else dtype.name)
+
+
+def both_valid(first: np.ndarray | None, second: np.ndarray | None) -> np.ndarray | None:
+    if first is None or second is None:
+        return second if first is None else first
+    return first & second

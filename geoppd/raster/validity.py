@@ -1,0 +1,121 @@
+"""The one place that settles which pixels are valid. The answer never depends on the window read."""
+
+import math
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from geoppd.raster.blocks import ALIGNMENT, BlockCache
+from geoppd.raster.fill import Fill, fill_mask, find_collars, margin_for, matches, may_hold_fill
+from geoppd.raster.source import Header, Pixels, both_valid
+from geoppd.window import Window
+
+_PIECE_SHAPE = (512, 512)
+# Beyond this a float is a stand-in for "no data", whatever the header says.
+_LARGEST_VALUE = 1e30
+
+
+class ValidPixels:
+    """Reads the data bands, and combines mask, alpha, NaN, nodata and collars into one mask."""
+
+    def __init__(self, header: Header, blocks: BlockCache, alpha: int | None) -> None:
+        self._whole, self._blocks, self._alpha = header.grid.window, blocks, alpha
+        self._count = len(header.labels) - (alpha is not None)
+        self.nodata = _storable(header.nodata, header.dtype)
+        # Unsigned pixels clip, so a bird can reach the nodata value; other types keep that value apart.
+        self._nodata_is_colour = header.dtype.kind == "u"
+
+    @cached_property
+    def fills(self) -> list[Fill]:
+        fills = []
+        if self.nodata is not None and self._nodata_is_colour:
+            fills.append(Fill((self.nodata,) * self._count, True))
+        declared = [fill.colour for fill in fills]
+        return fills + [
+            fill for fill in find_collars(self._probe, self._whole) if fill.colour not in declared
+        ]
+
+    def read(self, window: Window, run: int) -> Pixels:
+        """The pixels of `window`. A fill colour is fill where `run` pixels in a line have it."""
+        fills = self.fills
+        area = _whole_cells(window).intersection(self._whole) if fills else window
+        stored = self._blocks.read(area)
+        values, valid = self._declared(stored)
+        suspects = [
+            (fill, piece) for fill in fills for piece in _suspects(Pixels(values, valid), area, fill, run)
+        ]
+        if suspects:
+            self._blocks.remember(area, stored)
+            valid = np.ones(area.shape, bool) if valid is None else valid.copy()
+            for fill, piece in suspects:
+                if (mask := self._fill_in(piece, fill, run)) is not None:
+                    valid[piece.slices_in(area)] &= ~mask
+        values, valid = Pixels(values, valid).cropped(*window.slices_in(area))
+        valid = None if valid is None or valid.all() else np.ascontiguousarray(valid)
+        return Pixels(np.ascontiguousarray(values), valid)
+
+    def _probe(self, window: Window) -> Pixels:
+        return self._declared(self._blocks.read(window, keep=True))
+
+    def _declared(self, stored: Pixels) -> Pixels:
+        """Apply what each pixel says of itself."""
+        values, valid = stored
+        if self._alpha is not None:
+            alpha = values[self._alpha]
+            values = values[:-1] if self._alpha == self._count else np.delete(values, self._alpha, axis=0)
+            if not alpha.min() > 0:
+                valid = both_valid(valid, alpha > 0)
+        if self._nodata_is_colour:
+            return Pixels(values, valid)
+        low, high = float(values.min()), float(values.max())
+        missing = None
+        if not -_LARGEST_VALUE < low <= high < _LARGEST_VALUE:
+            missing = ~(np.abs(values) < _LARGEST_VALUE).all(axis=0)
+            values = np.where(missing, 0, values)
+            valid = both_valid(valid, ~missing)
+        if self.nodata is not None and (missing is not None or low <= self.nodata <= high):
+            # Zero is an ordinary value for one band of several; a value such as -9999 never is.
+            is_nodata = values == self.nodata
+            is_ordinary = 0 <= self.nodata <= 255
+            valid = both_valid(valid, ~(is_nodata.all(axis=0) if is_ordinary else is_nodata.any(axis=0)))
+        return Pixels(values, valid)
+
+    def _fill_in(self, piece: Window, fill: Fill, run: int) -> np.ndarray | None:
+        padded = _whole_cells(piece).padded(margin_for(fill, run))
+        inside = padded.intersection(self._whole)
+        padding = (
+            (inside.top - padded.top, padded.bottom - inside.bottom),
+            (inside.left - padded.left, padded.right - inside.right),
+        )
+        mask = fill_mask(self._probe(inside), fill, run, padding)
+        return None if mask is None else mask[piece.slices_in(padded)]
+
+    def __getstate__(self) -> dict[str, Any]:
+        # Probed here once, or every task of every worker would do it.
+        return self.__dict__ | {"fills": self.fills}
+
+
+def _suspects(pixels: Pixels, area: Window, fill: Fill, run: int) -> list[Window]:
+    """The pieces of `area` whose surroundings must be looked at."""
+    same = matches(pixels, fill)
+    if not same.any():
+        return []
+    pieces = (piece.intersection(area) for piece in area.cells(*_PIECE_SHAPE))
+    return [piece for piece in pieces if may_hold_fill(same[piece.slices_in(area)], run)]
+
+
+def _whole_cells(window: Window) -> Window:
+    top, left = (edge // ALIGNMENT * ALIGNMENT for edge in window[:2])
+    bottom, right = (math.ceil(edge / ALIGNMENT) * ALIGNMENT for edge in window[2:])
+    return Window(top, left, bottom, right)
+
+
+def _storable(nodata: float | None, dtype: np.dtype) -> float | None:
+    """The nodata value as a pixel would hold it; None if none can, as with -10000 on bytes."""
+    if nodata is None or not abs(nodata) < _LARGEST_VALUE:
+        return None
+    if dtype.kind == "f":
+        return float(dtype.type(nodata))
+    limits = np.iinfo(dtype)
+    return int(nodata) if limits.min <= nodata <= limits.max and nodata == int(nodata) else None
