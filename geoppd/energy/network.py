@@ -1,0 +1,108 @@
+"""A small convolutional network as the data term: planes in, a heat map of object centres out."""
+
+import math
+from dataclasses import dataclass, field
+from functools import cache, lru_cache
+from importlib.resources import files
+from typing import Any
+
+import numpy as np
+
+from geoppd.energy.normalisation import normalise
+from geoppd.jit import kernel
+
+# A network's coarsest layer has one cell to this many pixels, so inputs are cut on this lattice.
+STRIDE = 8
+# Resampling blurs and takes time, so a step this close to a power of two is rounded to it.
+_SNAP_OCTAVES = 0.1
+
+
+@dataclass(frozen=True)
+class Network:
+    """An ONNX network with what is needed to run it.
+
+    Parameters
+    ----------
+    onnx
+        The graph. It takes the output of `normalise` as (1, 2 * planes, rows, columns) and gives heat from 0
+        to 1 as (1, 4, rows / 2, columns / 2): the pixels of each 2 x 2 cell, in reading order.
+    margin
+        Working pixels of context on each side of a block; a multiple of 4.
+    threshold
+        The heat above which a peak is an object.
+    object_px
+        The geometric mean of an object's width and length that the network expects, in working pixels.
+    """
+
+    onnx: bytes = field(repr=False)
+    margin: int
+    threshold: float
+    object_px: float = 5.2
+
+    def step(self, width_px: float, length_px: float) -> float:
+        """Image pixels per working pixel, for objects of this narrowest width and longest length."""
+        octaves = math.log2(math.sqrt(width_px * length_px) / self.object_px)
+        if abs(octaves - round(octaves)) <= _SNAP_OCTAVES:
+            octaves = round(octaves)
+        # Enlarging more than twice adds cost and no detail.
+        return 2.0 ** max(octaves, -1)
+
+    def heat(self, planes: np.ndarray) -> np.ndarray:
+        """How much each pixel of a block looks like the centre of an object.
+
+        Parameters
+        ----------
+        planes
+            (planes, rows + 2 * margin, columns + 2 * margin) in any units, NaN where masked. Rows and columns
+            are multiples of 8.
+
+        Returns
+        -------
+        numpy.ndarray
+            (rows, columns) float32 from 0 to 1, and 0 where masked.
+        """
+        margin = self.margin
+        heat = np.zeros(planes.shape[1:], np.float32)
+        valid = np.isfinite(planes).all(axis=0)
+        block = np.s_[margin : heat.shape[0] - margin, margin : heat.shape[1] - margin]
+        if valid[block].any():
+            # Masked ground around the data, as at the edge of an image, is not worth computing.
+            rows, columns = _occupied(valid.any(axis=1)), _occupied(valid.any(axis=0))
+            channels = normalise(planes[:, rows, columns])
+            session = _session(self.onnx)
+            (cells,) = session.run(None, {session.get_inputs()[0].name: channels[None]})
+            _interleave(cells[0], rows.start, columns.start, valid, heat)
+        return np.ascontiguousarray(heat[block])
+
+
+@cache
+def bundled_network() -> Network:
+    """The network that needs no labels. It reads one plane in which objects are bright."""
+    return Network(files(__package__).joinpath("bundled.onnx").read_bytes(), margin=16, threshold=0.3)
+
+
+@lru_cache(maxsize=4)
+def _session(onnx: bytes) -> Any:
+    """One session a process. It runs on the calling thread, and threads may share it."""
+    import onnxruntime
+
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = options.inter_op_num_threads = 1
+    return onnxruntime.InferenceSession(onnx, options, providers=["CPUExecutionProvider"])
+
+
+def _occupied(used: np.ndarray) -> slice:
+    """The span of `used`, grown to the lattice and then by one cell."""
+    cells = np.flatnonzero(used) // STRIDE
+    return slice(max(int(cells[0]) - 1, 0) * STRIDE, (int(cells[-1]) + 2) * STRIDE)
+
+
+@kernel
+def _interleave(cells: np.ndarray, top: int, left: int, valid: np.ndarray, heat: np.ndarray) -> None:
+    """Lay the four pixels of each cell out in `heat`. ONNX Runtime's own DepthToSpace is much slower."""
+    for y in range(2 * cells.shape[1]):
+        even, odd = cells[2 * (y % 2), y // 2], cells[2 * (y % 2) + 1, y // 2]
+        usable, target = valid[top + y, left:], heat[top + y, left:]
+        for x in range(cells.shape[2]):
+            target[2 * x] = even[x] * usable[2 * x]
+            target[2 * x + 1] = odd[x] * usable[2 * x + 1]

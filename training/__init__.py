@@ -1,0 +1,1 @@
+"""Simulated scenes, and the script that trains the bundled network on them."""

@@ -1,0 +1,168 @@
+"""Train the bundled network on simulated scenes: ``python -m training.train``."""
+
+import argparse
+import sys
+import warnings
+from pathlib import Path
+
+import cv2
+import numpy as np
+import torch
+from torch import nn
+from torch.nn import functional
+
+from geoppd.energy.normalisation import CHANNELS_PER_PLANE, normalise
+from geoppd.jit import kernel
+from training.drawing import SIDE
+from training.scenes import scene
+
+BUNDLED = Path(__file__).parents[1] / "geoppd" / "energy" / "bundled.onnx"
+BATCH = 8
+# Examples are stored as bytes: channels in steps of 1/31, and heat in steps of 1/127.
+CHANNEL_STEPS, HEAT_STEPS = 31, 127
+
+
+class Convolution(nn.Module):
+    """A convolution whose weights are held as a matrix, which the Muon optimiser needs."""
+
+    def __init__(self, inputs: int, outputs: int, size: int, stride: int = 1) -> None:
+        super().__init__()
+        self.shape, self.stride = (outputs, size, size, inputs), stride
+        self.weight = nn.Parameter(torch.randn(outputs, size * size * inputs) / (size * inputs**0.5))
+        self.bias = nn.Parameter(torch.zeros(outputs))
+
+    def forward(self, x: torch.Tensor) -> torch.Tensor:
+        weight = self.weight.view(self.shape).permute(0, 3, 1, 2)
+        return functional.conv2d(x, weight, self.bias, self.stride, (self.shape[1] - self.stride + 1) // 2)
+
+
+class CentreNet(nn.Module):
+    """A U-Net at 1/2, 1/4 and 1/8 of the resolution that gives the logits of each 2 x 2 cell's pixels.
+
+    Widths are multiples of 16, the block in which ONNX Runtime computes channels with AVX-512.
+    """
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.to_half = Convolution(CHANNELS_PER_PLANE, 16, 4, stride=2)
+        self.to_quarter = Convolution(16, 32, 3, stride=2)
+        self.quarter = Convolution(32, 16, 3)
+        self.to_eighth = Convolution(16, 32, 3, stride=2)
+        self.eighth = Convolution(32, 32, 3)
+        self.from_eighth = Convolution(32, 16, 3)
+        self.merge_quarter = Convolution(16, 32, 3)
+        self.from_quarter = Convolution(32, 16, 1)
+        self.skip = Convolution(16, 16, 1)
+        self.merge_half = Convolution(16, 16, 3)
+        self.head = Convolution(16, 4, 1)
+        nn.init.constant_(self.head.bias, -3)
+
+    def forward(self, channels: torch.Tensor) -> torch.Tensor:
+        half = self.to_half(channels).relu()
+        wide = self.to_quarter(half).relu()
+        quarter = self.quarter(wide).relu()
+        context = self.from_eighth(self.eighth(self.to_eighth(quarter).relu()).relu())
+        quarter = (self.merge_quarter(quarter + _double(context)) + wide).relu()
+        half = (self.skip(half) + _double(self.from_quarter(quarter))).relu()
+        return self.head(self.merge_half(half).relu())
+
+
+def _double(x: torch.Tensor) -> torch.Tensor:
+    return functional.interpolate(x, scale_factor=2.0)
+
+
+@kernel
+def wanted_heat(truth: np.ndarray) -> np.ndarray:
+    """A Gaussian of height 1 on each object."""
+    heat = np.zeros((SIDE, SIDE), np.float32)
+    for x, y, sigma in truth:
+        for i in range(max(int(y) - 6, 0), min(int(y) + 7, SIDE)):
+            for j in range(max(int(x) - 6, 0), min(int(x) + 7, SIDE)):
+                squared = (j + 0.5 - x) ** 2 + (i + 0.5 - y) ** 2
+                heat[i, j] = max(heat[i, j], np.exp(-squared / (2 * sigma**2)))
+    return heat
+
+
+def examples(count: int) -> np.ndarray:
+    """The scenes of seeds 0 to `count`, as (count, 3, SIDE, SIDE) bytes: two channels and the wanted heat."""
+    stored = np.empty((count, CHANNELS_PER_PLANE + 1, SIDE, SIDE), np.int8)
+    for seed, example in enumerate(stored):
+        plane, truth = scene(seed)
+        example[:-1] = np.rint(normalise(plane[None]) * CHANNEL_STEPS)
+        example[-1] = np.rint(wanted_heat(truth) * np.isfinite(plane) * HEAT_STEPS)
+    return stored
+
+
+def _batch(rng: np.random.Generator, stored: np.ndarray) -> tuple[torch.Tensor, torch.Tensor]:
+    """Random scenes, turned, mirrored and shifted against the network's lattice."""
+    top, left = rng.integers(9, size=2)
+    chosen = stored[rng.integers(len(stored), size=BATCH), :, top : top + SIDE - 8, left : left + SIDE - 8]
+    batch = torch.from_numpy(chosen).flip([axis for axis in (2, 3) if rng.random() < 0.5])
+    if rng.random() < 0.5:
+        batch = batch.transpose(2, 3)
+    channels = batch[:, :-1].to(torch.bfloat16, memory_format=torch.channels_last) / CHANNEL_STEPS
+    heat = functional.pixel_unshuffle(batch[:, -1:], 2).float() / HEAT_STEPS
+    return channels, heat.contiguous(memory_format=torch.channels_last)
+
+
+def fit(network: CentreNet, stored: np.ndarray, steps: int, rate: float = 0.006) -> None:
+    """Minimise the cross-entropy with the wanted heat, so that heat estimates its expected value."""
+    rng = np.random.default_rng(0)
+    matrices = [p for p in network.parameters() if p.ndim == 2 and p is not network.head.weight]
+    others = [p for p in network.parameters() if p.ndim == 1 or p is network.head.weight]
+    optimisers = [
+        torch.optim.Muon(matrices, lr=rate, weight_decay=0.01),
+        torch.optim.AdamW(others, lr=rate / 2, weight_decay=0, fused=True),
+    ]
+    schedules = [
+        torch.optim.lr_scheduler.LambdaLR(optimiser, lambda step: min((step + 1) / 50, 1 - step / steps))
+        for optimiser in optimisers
+    ]
+    total = 0.0
+    for step in range(1, steps + 1):
+        channels, heat = _batch(rng, stored)
+        with torch.autocast("cpu"):
+            logits = network(channels)
+        loss = functional.binary_cross_entropy_with_logits(logits.float(), heat)
+        network.zero_grad()
+        loss.backward()
+        for optimiser, schedule in zip(optimisers, schedules, strict=True):
+            optimiser.step()
+            schedule.step()
+        total += loss.item()
+        if step % 1000 == 0:
+            print(f"step {step} of {steps}: loss {total / 1000:.5f}", file=sys.stderr)
+            total = 0.0
+
+
+def export(network: nn.Module, path: Path) -> None:
+    """Write the graph that `geoppd.energy.network.Network` runs."""
+    with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
+        torch.onnx.export(
+            nn.Sequential(network, nn.Sigmoid()).eval(),
+            (torch.zeros(1, CHANNELS_PER_PLANE, SIDE, SIDE),),
+            path,
+            input_names=["channels"],
+            output_names=["heat"],
+            dynamic_axes={"channels": {2: "rows", 3: "columns"}, "heat": {2: "cell_rows", 3: "cell_columns"}},
+            opset_version=17,
+            dynamo=False,
+        )
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--scenes", type=int, default=40_000, help="each takes 48 KiB of memory")
+    parser.add_argument("--steps", type=int, default=60_000)
+    parser.add_argument("--output", type=Path, default=BUNDLED)
+    options = parser.parse_args()
+    torch.set_num_threads(1)
+    cv2.setNumThreads(1)
+    torch.manual_seed(0)
+    network = CentreNet()
+    fit(network, examples(options.scenes), options.steps)
+    export(network, options.output)
+
+
+if __name__ == "__main__":
+    main()
