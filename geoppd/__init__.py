@@ -9,6 +9,7 @@ from geoppd.errors import GeoppdError, GeoppdWarning, InputError, OutputError, S
 # Imported on first use, so that `geoppd --help` does not wait for numba and GDAL.
 _FUNCTION_MODULES = {
     "detect": "geoppd.detection",
+    "info": "geoppd.description",
 }
 
 __all__ = ["GeoppdError", "GeoppdWarning", "InputError", "OutputError", "SettingError", "__version__"]

@@ -21,7 +21,7 @@ _Y_NAMES = ("y", "lat", "latitude", "northing", "row")
 
 
 class ArraySource:
-    """A (bands, rows, columns) NumPy array or xarray Variable, with an optional mask that is true where hidden."""
+    """A NumPy array or xarray Variable with its bands first, and perhaps a mask of hidden values."""
 
     def __init__(self, header: Header, array: Any, hidden: np.ndarray | None = None) -> None:
         self.header, self._array, self._hidden = header, array, hidden
@@ -127,7 +127,7 @@ def _grid_of(name: str, array: Any) -> PixelGrid:
 
 
 def _transform_of(name: str, array: Any, stored: Affine) -> Affine:
-    """Coordinates follow slicing and the stored transform does not, so they decide. It only adds precision."""
+    """Coordinates decide, as they follow slicing. The stored transform only adds precision."""
     _, y, x = array.dims
     if x in array.coords and y in array.coords:
         (a, c), (e, f) = _spacing(name, array[x].values, stored.a), _spacing(name, array[y].values, stored.e)

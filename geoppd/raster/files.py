@@ -5,7 +5,7 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import rasterio
@@ -20,7 +20,7 @@ from geoppd.raster.georeference import build_grid, find_prj, read_prj
 from geoppd.raster.source import Header, Pixels, both_valid, check_dimensions, working_dtype
 from geoppd.window import Window
 
-Dataset = rasterio.io.DatasetReaderBase
+Dataset: TypeAlias = rasterio.io.DatasetReaderBase
 
 _SEQUENTIAL_DRIVERS = ("PNG", "JPEG", "GIF", "BIGGIF")
 _MAX_BLOCK_BYTES = 2**32

@@ -5,8 +5,9 @@ sort them out. Is the colour a fill in this image at all: declared as nodata, or
 so, which of its pixels are fill: `fill_mask` takes those that form runs too long for an object.
 """
 
+import itertools
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -16,35 +17,53 @@ from geoppd.raster.source import Pixels
 from geoppd.window import Window
 
 # In 8-bit levels: JPEG shifts a flat colour by a few, and rings by tens within a macroblock of an edge.
-_DRIFT = 4
+_DRIFT = 3
 _RINGING = 32
 _SMEAR_RIM_PX = 2
 # Ground that fades into black or white passes through this range on its way.
-_FADING = 12
+_FADING = 14
+_MAX_FADED_SHARE = 0.25
+_MIN_COLLAR_PX = 4
 _PROBE_ROWS = 5
 _MAX_BODY_PX = 1000
-_FLOAT_FILLS = (0, 1, 255, -9999, -10000, -32767, -32768)
+_SIGNED_FILLS = (0, 1, 255, -9999, -10000, -32767, -32768)
+
+Padding = tuple[tuple[int, int], tuple[int, int]]
 
 
 class Fill(NamedTuple):
-    colour: tuple[float, ...]
+    """The value that every band has in a fill."""
+
+    level: float
     is_declared: bool
 
 
-def find_collars(read: Callable[[Window], Pixels], whole: Window) -> list[Fill]:
-    """The undeclared fill colours of an image, judged from eight points of its border and a few rows."""
-    colours = []
-    for y in (0, whole.height // 2, whole.height - 1):
-        for x in (0, whole.width // 2, whole.width - 1):
-            if (y, x) != (whole.height // 2, whole.width // 2):
-                values, valid = read(Window(y, x, y + 1, x + 1))
-                if (valid is None or valid.all()) and _is_black_or_white(values.ravel()):
-                    colours.append(tuple(values.ravel().tolist()))
-    if not colours or min(whole.shape) < 2 * CELL:
+def find_collars(read: Callable[[Window], Pixels], whole: Window, nodata: float | None) -> list[Fill]:
+    """The undeclared fills of an image, judged from eight places on its border and a few rows."""
+    if min(whole.shape) < 2 * CELL:
+        return []
+    points = [read(Window(y, x, y + 1, x + 1)) for y, x in _border_points(whole)]
+    colours = [values for values, valid in points if valid is None or valid.all()]
+    if not colours:
+        return []
+    seen = np.concatenate(colours, axis=2)
+    border = Pixels(seen, ~(seen == nodata).all(axis=0))
+    levels = (0, np.iinfo(seen.dtype).max) if seen.dtype.kind == "u" else _SIGNED_FILLS
+    fills = [Fill(level, False) for level in levels if matches(border, Fill(level, False)).any()]
+    if not fills:
         return []
     tops = np.linspace(0, whole.height - 1, _PROBE_ROWS).astype(int).tolist()
     rows = [read(Window(y, 0, y + 1, whole.width)) for y in tops]
-    return [Fill(colour, False) for colour in dict.fromkeys(colours) if _borders_imagery(rows, colour)]
+    return [fill for fill in fills if _borders_imagery(rows, fill)]
+
+
+def _border_points(whole: Window) -> Iterator[tuple[int, int]]:
+    """The corners and the middle of each side; also a little way in, past any thin transparent frame."""
+    middle = whole.height // 2, whole.width // 2
+    for inset in (0, CELL // 2):
+        rows = (inset, middle[0], whole.height - 1 - inset)
+        columns = (inset, middle[1], whole.width - 1 - inset)
+        yield from (point for point in itertools.product(rows, columns) if point != middle)
 
 
 def margin_for(fill: Fill, run: int) -> int:
@@ -53,10 +72,15 @@ def margin_for(fill: Fill, run: int) -> int:
 
 
 def matches(pixels: Pixels, fill: Fill) -> np.ndarray:
-    """Where a pixel that is not hidden already has exactly the fill's colour."""
-    same = pixels.values[0] == fill.colour[0]
-    for band, level in zip(pixels.values[1:], fill.colour[1:], strict=True):
-        same &= band == level
+    """Where a pixel that is not hidden already has the fill's colour. Only nodata has to be exact."""
+    compare: np.ufunc = np.equal
+    level = fill.level
+    if not fill.is_declared and pixels.values.dtype == np.uint8:
+        compare, level = (np.less_equal, _DRIFT) if level == 0 else (np.greater_equal, 255 - _DRIFT)
+    same = compare(pixels.values[0], level)
+    if same.any():
+        for band in pixels.values[1:]:
+            same &= compare(band, level)
     return same if pixels.valid is None else same & pixels.valid
 
 
@@ -69,67 +93,66 @@ def may_hold_fill(same: np.ndarray, run: int) -> bool:
     return any(part.any() for part in rim) or bool(_long_runs(same, run).any())
 
 
-def fill_mask(
-    pixels: Pixels, fill: Fill, run: int, padding: tuple[tuple[int, int], ...]
-) -> np.ndarray | None:
-    """The fill among `pixels` and their `padding`, which repeats the image's border and makes up whole cells."""
-    same = np.pad(matches(pixels, fill), padding, mode="edge")
+def fill_mask(pixels: Pixels, fill: Fill, run: int, padding: Padding) -> np.ndarray | None:
+    """The fill among `pixels`. The result includes `padding`, which lies outside the image."""
+    same = matches(pixels, fill)
     if same.all():
-        return same
+        return np.pad(same, padding)
+    same = np.pad(same, padding)
     mask = _long_runs(same, run)
     if not mask.any():
         return None
+    share = _by_cell(same.view(np.uint8), np.add) / CELL**2
     near = same
     if pixels.values.dtype == np.uint8:
-        near = np.pad(_is_near(pixels.values, fill.colour, _RINGING), padding, mode="edge")
-    share = _cell_counts(same) / CELL**2
-    mask = _spread(mask, near & _to_pixels(share > 0))
+        distance = np.pad(_byte_distance(pixels.values, fill), padding, constant_values=255)
+        # Ringing grows with the contrast at the edge, so dark ground beside a black collar is kept.
+        tolerance = np.minimum(_by_cell(distance, np.maximum) // 4, _RINGING).astype(np.uint8)
+        near = same | (distance <= _to_pixels(tolerance))
+    # Staying in cells that hold the colour itself lets `may_hold_fill` clear most windows at a glance.
+    reach = _to_pixels(share > 0)
+    mask = _spread(mask, near & reach)
     smear = mask & ~same
     if smear.any():
         for _ in range(_SMEAR_RIM_PX):
             smear = _dilated(smear)
-        mask |= smear & _to_pixels(share > 0)
+        mask |= smear & reach
     if not fill.is_declared:
-        mask &= ~_to_pixels(_around_islands(_cell_counts(~near) > 0, share > 0.5, math.ceil(run / CELL)))
+        occupied = _by_cell((~near).view(np.uint8), np.maximum) > 0
+        mask &= ~_to_pixels(_around_islands(occupied, share > 0.5, math.ceil(run / CELL)))
     return mask
 
 
-def _is_black_or_white(colour: np.ndarray) -> bool:
-    if colour.dtype == np.uint8:
-        return bool(colour.max() <= _DRIFT or colour.min() >= 255 - _DRIFT)
-    fills = (0, np.iinfo(colour.dtype).max) if colour.dtype.kind == "u" else _FLOAT_FILLS
-    return bool((colour == colour[0]).all()) and colour[0].item() in fills
+def _byte_distance(values: np.ndarray, fill: Fill) -> np.ndarray:
+    """The largest difference from the fill in any 8-bit band."""
+    if fill.level == 0:
+        return values.max(axis=0)
+    if fill.level == 255:
+        return 255 - values.min(axis=0)
+    return np.abs(values.astype(np.int16) - fill.level).max(axis=0).astype(np.uint8)
 
 
-def _is_near(values: np.ndarray, colour: tuple[float, ...], tolerance: float) -> np.ndarray:
-    near = np.ones(values.shape[1:], bool)
-    for band, level in zip(values, colour, strict=True):
-        near &= (band >= level - tolerance) & (band <= level + tolerance)
-    return near
-
-
-def _borders_imagery(rows: list[Pixels], colour: tuple[float, ...]) -> bool:
+def _borders_imagery(rows: list[Pixels], fill: Fill) -> bool:
     """Whether, walking in from the sides, the colour mostly gives way at once to a broad body of imagery.
 
     A background gives way to an object and then resumes, and snow or shadow fades out little by little.
     """
     values = np.concatenate([row.values for row in rows], axis=1)
-    if values.dtype == np.uint8:
-        tolerance = float(_FADING)
-    else:
-        levels = np.abs(values[np.isfinite(values)].astype(float) - colour[0])
-        tolerance = float(np.percentile(levels, 99)) * _FADING / 255
+    differences = np.abs(values.astype(float) - fill.level)
+    tolerance = _FADING if values.dtype == np.uint8 else np.percentile(differences, 99) * _FADING / 255
+    # Snow saturates one band after another, whereas a band at zero is common in any dark scene.
+    distances = differences.min(axis=0) if fill.level > 0 else differences.max(axis=0)
     body = min(values.shape[2] // 4, _MAX_BODY_PX)
     edges, clear_rows, empty_rows = [], 0, 0
-    for row, near in zip(rows, _is_near(values, colour, tolerance), strict=True):
-        if row.valid is not None:
-            near |= ~row.valid[0]
-        clear_rows += near.mean() < 0.1
-        empty_rows += near.all()
-        for walk in (near, near[::-1]):
-            if walk[0] and not walk.all():
-                beyond = walk[walk.argmin() :][:body]
-                edges.append(beyond.size >= CELL and beyond.mean() < 0.15)
+    for row, is_near in zip(rows, distances <= tolerance, strict=True):
+        is_outside = matches(row, fill)[0] if row.valid is None else (matches(row, fill) | ~row.valid)[0]
+        clear_rows += is_near.mean() < _MAX_FADED_SHARE
+        empty_rows += is_outside.all()
+        for direction in (1, -1):
+            lead = is_outside[::direction].argmin()
+            beyond = is_near[::direction][lead : lead + body]
+            if lead >= _MIN_COLLAR_PX:
+                edges.append(beyond.size >= CELL and beyond.mean() < _MAX_FADED_SHARE)
     # A band along the top or the bottom meets no row side-on.
     return 2 * sum(edges) >= len(edges) if edges else bool(clear_rows and empty_rows)
 
@@ -187,9 +210,10 @@ def _around_islands(occupied: np.ndarray, filled: np.ndarray, radius: int) -> np
     return islands
 
 
-def _cell_counts(mask: np.ndarray) -> np.ndarray:
-    by_column = mask.view(np.uint8).reshape(-1, CELL, mask.shape[1]).sum(axis=1, dtype=np.uint8)
-    return by_column.reshape(len(by_column), -1, CELL).sum(axis=2)
+def _by_cell(levels: np.ndarray, combine: np.ufunc) -> np.ndarray:
+    """Sum or maximum of each cell. A sum must fit a byte for each column of a cell."""
+    by_column = combine.reduce(levels.reshape(-1, CELL, levels.shape[1]), axis=1, dtype=np.uint8)
+    return combine.reduce(by_column.reshape(len(by_column), -1, CELL), axis=2)
 
 
 def _to_pixels(cells: np.ndarray) -> np.ndarray:

@@ -75,7 +75,7 @@ def read_prj(path: Path) -> CRS:
 
 
 def with_resolution(grid: PixelGrid, resolution: str, name: str) -> PixelGrid:
-    """Set the size of a pixel on the ground. Map coordinates stay, so objects still line up with the image."""
+    """Set the size of a pixel on the ground. Map coordinates stay, so objects line up with the image."""
     length = parse_length(resolution, "resolution")
     if length.unit != "m":
         raise SettingError(f"resolution {resolution!r} must be a length on the ground, such as 2.5cm.")

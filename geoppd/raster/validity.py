@@ -28,13 +28,8 @@ class ValidPixels:
 
     @cached_property
     def fills(self) -> list[Fill]:
-        fills = []
-        if self.nodata is not None and self._nodata_is_colour:
-            fills.append(Fill((self.nodata,) * self._count, True))
-        declared = [fill.colour for fill in fills]
-        return fills + [
-            fill for fill in find_collars(self._probe, self._whole) if fill.colour not in declared
-        ]
+        declared = [Fill(self.nodata, True)] if self.nodata is not None and self._nodata_is_colour else []
+        return declared + find_collars(self._probe, self._whole, self.nodata)
 
     def read(self, window: Window, run: int) -> Pixels:
         """The pixels of `window`. A fill colour is fill where `run` pixels in a line have it."""
