@@ -11,12 +11,14 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 import pyogrio
+import pyogrio.raw
 import shapely
 from pyogrio.errors import DataLayerError, DataSourceError
 from pyproj import CRS, Transformer
 
 from geoppd.errors import OutputError
 from geoppd.tables import write_csv
+from geoppd.vector.layers import check_shapefile_is_whole
 from geoppd.vector.spool import GEOMETRY
 
 WGS84 = CRS.from_epsg(4326)
@@ -41,6 +43,7 @@ class Format:
     name: str
     write: Callable[[Path, Layer], None]
     only_wgs84: bool = False
+    takes_style: bool = True
     sidecar_suffixes: tuple[str, ...] = ()
     """Files that are part of the layer, or indexes that a GIS makes and that go stale with it."""
 
@@ -93,13 +96,14 @@ def _check_ending(path: Path, ending: bytes) -> None:
             raise OSError("the file was cut short")
 
 
-def _check_count(path: Path, layer: Layer, **options: Any) -> None:
-    """Nor does GDAL report what fails while it closes a file."""
+def _check_last_row(path: Path, layer: Layer) -> None:
+    """Nor do the drivers of Shapefile and FlatGeobuf, but what is missing is always the end."""
     try:
-        rows = pyogrio.read_info(path, **options)["features"]
+        meta, _, shapes, _ = pyogrio.raw.read(path, skip_features=max(layer.rows - 1, 0))
     except (DataSourceError, DataLayerError) as error:
         raise OSError("the file was cut short") from error
-    if rows != layer.rows:
+    lacks_crs = layer.crs is not None and meta["crs"] is None
+    if len(shapes) != min(layer.rows, 1) or len(meta["fields"]) < len(layer.schema) - 1 or lacks_crs:
         raise OSError("the file was cut short")
 
 
@@ -151,13 +155,15 @@ def _write_shapefile(path: Path, layer: Layer) -> None:
     # GDAL writes lower-case suffixes whatever it is given.
     written = path.with_suffix(".shp")
     _write_with_gdal(written, renamed, "ESRI Shapefile", encoding="UTF-8", layer_options={"2GB_LIMIT": "YES"})
-    _check_count(written, layer)
+    _check_last_row(written, layer)
+    check_shapefile_is_whole(written)
     written.replace(path)
 
 
 def _write_flatgeobuf(path: Path, layer: Layer) -> None:
     # An index would reorder the rows, and is built in memory.
     _write_with_gdal(path, layer, "FlatGeobuf", layer_options={"SPATIAL_INDEX": "NO"})
+    _check_last_row(path, layer)
 
 
 def _write_geojson(path: Path, layer: Layer) -> None:
@@ -215,15 +221,12 @@ SHAPEFILE = Format(
     _write_shapefile,
     sidecar_suffixes=(".shx", ".dbf", ".prj", ".cpg", ".qpj", ".qix", ".sbn", ".sbx", ".idm", ".ind"),
 )
-GEOPARQUET = Format("GeoParquet", _write_geoparquet)
-KML = Format("KML", _write_kml, only_wgs84=True)
-CSV = Format("CSV", _write_csv)
 FORMATS = {
     ".gpkg": GEOPACKAGE,
     ".shp": SHAPEFILE,
-    ".parquet": GEOPARQUET,
+    ".parquet": Format("GeoParquet", _write_geoparquet),
     ".fgb": Format("FlatGeobuf", _write_flatgeobuf),
     ".geojson": Format("GeoJSON", _write_geojson, only_wgs84=True),
-    ".kml": KML,
-    ".csv": CSV,
+    ".kml": Format("KML", _write_kml, only_wgs84=True, takes_style=False),
+    ".csv": Format("CSV", _write_csv, takes_style=False),
 }

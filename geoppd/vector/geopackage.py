@@ -10,13 +10,21 @@ from xml.etree import ElementTree
 from geoppd.errors import InputError, OutputError
 from geoppd.vector.record import parse, to_json
 
-# The record is layer metadata, which survives editing and ogr2ogr. The long part has a domain of its own, which
-# ogrinfo and QGIS do not print.
+# The record is layer metadata, which survives editing and ogr2ogr. The long part has a domain of its own,
+# which ogrinfo and QGIS do not print.
 _DOMAIN = "GEOPPD"
 _LAYER_METADATA = """
     SELECT m.id, m.metadata, r.table_name FROM gpkg_metadata m
     JOIN gpkg_metadata_reference r ON r.md_file_id = m.id
     WHERE m.md_standard_uri = 'http://gdal.org' AND r.reference_scope = 'table'
+"""
+_CREATE_STYLES = """
+    CREATE TABLE layer_styles (
+        id INTEGER PRIMARY KEY AUTOINCREMENT NOT NULL, f_table_catalog TEXT, f_table_schema TEXT,
+        f_table_name TEXT, f_geometry_column TEXT, styleName TEXT, styleQML TEXT, styleSLD TEXT,
+        useAsDefault BOOLEAN, description TEXT, owner TEXT, ui TEXT,
+        update_time DATETIME DEFAULT (strftime('%Y-%m-%dT%H:%M:%fZ', 'now'))
+    )
 """
 _SQLITE_HEADER = b"SQLite format 3\0"
 
@@ -75,8 +83,10 @@ def _stop_if_locked(status: int, *_: int) -> None:
         raise OSError("another program is writing to it")
 
 
-def complete(path: Path, layer: str, description: dict[str, Any], *, rows: int, kept: set[str]) -> None:
-    """Store the record in a newly written layer, and check that nothing is missing from the file."""
+def complete(
+    path: Path, layer: str, description: dict[str, Any], *, rows: int, kept: set[str], style: str | None
+) -> None:
+    """Store the record and any style with a newly written layer, and check that nothing is missing."""
     with _connect(path) as database:
         database.execute("PRAGMA synchronous = OFF")  # Publishing syncs the file.
         if lost := kept - _tables(database):
@@ -88,13 +98,19 @@ def complete(path: Path, layer: str, description: dict[str, Any], *, rows: int, 
         )
         entries = [row[0] for row in database.execute(_LAYER_METADATA) if row[2] == layer]
         # GDAL writes these last, and does not report a failure while it closes the file.
-        if counted.fetchall() != [(rows,)] or not entries:
+        indexed = database.execute(
+            "SELECT 1 FROM gpkg_extensions WHERE table_name = ? AND extension_name = 'gpkg_rtree_index'",
+            [layer],
+        )
+        if counted.fetchall() != [(rows,)] or not entries or not indexed.fetchall():
             raise OSError("the file was cut short")
         database.execute(
             "UPDATE gpkg_metadata SET metadata = ? WHERE id = ?", [_to_xml(description), entries[0]]
         )
         if kept:
             _list_first(database, layer)
+        if style is not None:
+            _store_style(database, layer, style)
 
 
 def _to_xml(description: dict[str, Any]) -> str:
@@ -112,6 +128,25 @@ def _list_first(database: sqlite3.Connection, layer: str) -> None:
         database.execute(
             f"UPDATE {table} SET rowid = (SELECT min(rowid) - 1 FROM {table}) WHERE table_name = ?", [layer]
         )
+
+
+def _store_style(database: sqlite3.Connection, layer: str, style: str) -> None:
+    """Make `style` the layer's default in QGIS, unless the user has saved one of their own."""
+    if "layer_styles" not in _tables(database):
+        database.execute(_CREATE_STYLES)
+        database.execute(
+            "INSERT INTO gpkg_contents (table_name, data_type) VALUES ('layer_styles', 'attributes')"
+        )
+    database.execute("DELETE FROM layer_styles WHERE f_table_name = ? AND styleName = 'geoppd'", [layer])
+    database.execute(
+        """
+        INSERT INTO layer_styles
+            (f_table_catalog, f_table_schema, f_table_name, f_geometry_column, styleName, styleQML, useAsDefault)
+        SELECT '', '', table_name, column_name, 'geoppd', :style, 1 FROM gpkg_geometry_columns
+        WHERE table_name = :layer AND NOT EXISTS (SELECT 1 FROM layer_styles WHERE f_table_name = :layer)
+        """,
+        {"layer": layer, "style": style},
+    )
 
 
 def read_descriptions(path: Path) -> dict[str, dict[str, Any]]:

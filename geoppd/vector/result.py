@@ -1,28 +1,172 @@
-"""Read a result back."""
+"""Read a result back, from any format and after any editing."""
 
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import geopandas as gpd
+import numpy as np
+import pandas as pd
 import shapely
+from pyproj import CRS
+from pyproj.exceptions import CRSError
 
 from geoppd.destination import PathLike
+from geoppd.errors import InputError
+from geoppd.tables import read_table
 from geoppd.vector import geopackage
+from geoppd.vector.formats import CSV_POSITION_COLUMNS, WGS84, shapefile_names
+from geoppd.vector.layers import choose_layer, read_layer, reproject, split_layer_name
 from geoppd.vector.record import parse, sidecar_path
+
+# GDAL gives these to every KML layer, and renames a column that clashes with one.
+_KML_COLUMNS = (
+    *("id", "Name", "description", "timestamp", "begin", "end"),
+    *("altitudeMode", "tessellate", "extrude", "visibility", "drawOrder", "icon"),
+)
+_NUMERIC = ("int", "uint", "float", "double")
 
 
 class Result(NamedTuple):
     objects: gpd.GeoDataFrame
+    """After editing, the geometry is what counts: a moved object keeps its old x_px, and a new one has none."""
     record: dict[str, Any] | None
+    """Version, settings, image and summary; None if the layer was saved under a new name without them."""
     footprint: shapely.Geometry | None
+    """The area that was surveyed, in the CRS of `objects`."""
 
 
 def read_result(path: PathLike) -> Result:
-    path = Path(path)
-    if path.suffix == ".gpkg":
-        description = geopackage.read_descriptions(path)["objects"]
+    """Read a layer that geoppd wrote. ``file.gpkg:name`` picks a layer.
+
+    Rows whose geometry was deleted are left out, and each point of a multipoint is one object.
+    """
+    path, named = split_layer_name(path)
+    suffix = path.suffix.lower()
+    if suffix == ".csv":
+        description = _read_sidecar(path)
+        objects = _read_csv(path, description)
     else:
-        description = parse(sidecar_path(path).read_bytes(), path)
-    objects = gpd.read_parquet(path) if path.suffix == ".parquet" else gpd.read_file(path)
-    area = description["footprint"]
-    return Result(objects, description["record"], area and shapely.from_wkt(area["wkt"]))
+        layer, description = _find_layer(path, named)
+        objects = _single_parts(read_layer(f"{path}:{layer}", prefer=layer))
+    if description is None:
+        return Result(objects, None, None)
+    objects = _restore_columns(objects, description["columns"], suffix)
+    return Result(objects, description["record"], _footprint(description["footprint"], objects.crs, path))
+
+
+def read_record(path: PathLike) -> dict[str, Any] | None:
+    """The record of a result, without reading its objects."""
+    path, named = split_layer_name(path)
+    description = _find_layer(path, named)[1] if path.suffix.lower() == ".gpkg" else _read_sidecar(path)
+    return None if description is None else description["record"]
+
+
+def _find_layer(path: Path, named: str | None) -> tuple[str, dict[str, Any] | None]:
+    if path.suffix.lower() != ".gpkg" or not path.is_file():
+        return choose_layer(path, named, prefer="objects"), _read_sidecar(path)
+    ours = geopackage.read_descriptions(path)
+    # A layer that the user has renamed is still known by its record.
+    layer = choose_layer(path, named, prefer=next(iter(ours)) if len(ours) == 1 else "objects")
+    return layer, ours.get(layer)
+
+
+def _read_sidecar(path: Path) -> dict[str, Any] | None:
+    sidecar = sidecar_path(path)
+    try:
+        text = sidecar.read_bytes()
+    except FileNotFoundError:
+        return None
+    except OSError as error:
+        raise InputError(f"Cannot read {sidecar}: {error.strerror}.") from error
+    return parse(text, sidecar)
+
+
+def _read_csv(path: Path, description: dict[str, Any] | None) -> gpd.GeoDataFrame:
+    table = read_table(path, needs=[("x_map", "y_map"), ("longitude", "latitude")])
+    crs = None if description is None else _crs(description["crs"], path)
+    if description is None and table.has("longitude", "latitude") and table.text("longitude").ne("").any():
+        # Without the sidecar, nothing says which CRS x_map and y_map are in.
+        shapes, crs = shapely.points(table.numbers("longitude", "latitude")), WGS84
+    elif table.has("wkt"):
+        shapes = shapely.from_wkt(table.text("wkt").to_numpy(object), on_invalid="ignore")
+        table.require(~shapely.is_missing(shapes), "wkt", "a whole shape")
+    elif table.has("x_map", "y_map"):
+        shapes = shapely.points(table.numbers("x_map", "y_map"))
+    else:
+        shapes, crs = shapely.points(table.numbers("longitude", "latitude")), WGS84
+    declared = {} if description is None else description["columns"]
+    columns: dict[str, Any] = {}
+    for name in table.titles:
+        if name in CSV_POSITION_COLUMNS:
+            continue
+        if declared.get(name, "").startswith(_NUMERIC):
+            columns[name] = table.numbers(name, allow_blank=True)[:, 0]
+        else:
+            text = table.text(name).replace("", None)
+            numbers = pd.to_numeric(text, errors="coerce")
+            columns[name] = (
+                text if name in declared or numbers.count() < text.count() else numbers
+            ).to_numpy()
+    return gpd.GeoDataFrame(columns, geometry=shapes, crs=crs)
+
+
+def _single_parts(objects: gpd.GeoDataFrame) -> gpd.GeoDataFrame:
+    """QGIS promotes geometry to its multi-part type when it saves a layer again."""
+    shapes = np.asarray(objects.geometry.array)
+    kinds = shapely.get_type_id(shapes)
+    lone = (kinds == shapely.GeometryType.MULTIPOLYGON) & (shapely.get_num_geometries(shapes) == 1)
+    if lone.any():
+        objects.loc[lone, objects.geometry.name] = shapely.get_geometry(shapes[lone], 0)
+    if (kinds == shapely.GeometryType.MULTIPOINT).any():
+        return objects.explode(ignore_index=True)
+    return objects
+
+
+def _restore_columns(objects: gpd.GeoDataFrame, columns: dict[str, str], suffix: str) -> gpd.GeoDataFrame:
+    """Undo what a format does to the names and types of columns."""
+    if suffix == ".shp":
+        objects = objects.rename(columns=dict(zip(shapefile_names(list(columns)), columns, strict=True)))
+    if suffix == ".kml":
+        ours = {name.lower(): name for name in columns}
+        renames = {"id2": "id"} | {
+            name: ours[name.lower()] for name in ("Name", "description") if name.lower() in ours
+        }
+        objects = objects.drop(
+            columns=[name for name in _KML_COLUMNS if name not in renames], errors="ignore"
+        )
+        objects = objects.rename(columns=renames)
+    for name, kind in columns.items():
+        # GeoJSON and KML declare no columns, so they lose any that has no value.
+        if name not in objects and suffix in (".geojson", ".kml"):
+            objects[name] = None
+        if name in objects and kind.startswith(_NUMERIC):
+            objects[name] = _as_numbers(objects[name], kind)
+    known = [name for name in columns if name in objects]
+    return objects[known + [name for name in objects.columns if name not in columns]]
+
+
+def _as_numbers(column: pd.Series, kind: str) -> pd.Series:
+    """KML holds large integers as text. A column of integers stays float once an edit has left a gap in it."""
+    numbers = pd.to_numeric(column, errors="coerce")
+    if numbers.count() < column.count():
+        return column
+    return numbers.astype(np.int64 if "int" in kind and (numbers % 1 == 0).all() else float)
+
+
+def _footprint(stored: dict[str, Any] | None, crs: CRS | None, path: Path) -> shapely.Geometry | None:
+    if stored is None:
+        return None
+    try:
+        area, source = shapely.from_wkt(stored["wkt"]), _crs(stored["crs"], path)
+    except (shapely.errors.ShapelyError, KeyError, TypeError) as error:
+        raise InputError(
+            f"The surveyed area stored with {path} is damaged. Run the detection again."
+        ) from error
+    return reproject(area, source, crs)
+
+
+def _crs(wkt: str | None, path: Path) -> CRS | None:
+    try:
+        return None if wkt is None else CRS.from_wkt(wkt)
+    except CRSError as error:
+        raise InputError(f"The CRS stored with {path} is damaged. Run the detection again.") from error

@@ -12,8 +12,8 @@ GEOMETRY = "geometry"
 class Spool:
     """Tables whose column types may differ, read back in order under one schema.
 
-    GDAL's Arrow writer pulls its batches and holds the GIL while it works. Spooling lets a layer be written in
-    one pass after the detection threads have finished, rather than stalling them.
+    GDAL's Arrow writer pulls its batches and holds the GIL while it works. Spooling lets a layer be written
+    in one pass after the detection threads have finished, rather than stalling them.
     """
 
     def __init__(self, folder: Path) -> None:
@@ -39,18 +39,16 @@ class Spool:
             stream.write_table(table)
         self._parts.append(part)
 
-    def drain(self) -> Iterator[pa.Table]:
-        """Yield each part once, freeing its disk space."""
+    def tables(self) -> Iterator[pa.Table]:
+        """Yield each part. None is deleted, since room that appears on a full disk would hide a failed write."""
         schema = self.schema
         for part in self._parts:
-            yield (_take(part) if isinstance(part, Path) else part).select(schema.names).cast(schema)
+            yield (_load(part) if isinstance(part, Path) else part).select(schema.names).cast(schema)
 
 
-def _take(part: Path) -> pa.Table:
+def _load(part: Path) -> pa.Table:
     with pa.OSFile(str(part)) as file:
-        table = pa.ipc.open_stream(file).read_all()
-    part.unlink()
-    return table
+        return pa.ipc.open_stream(file).read_all()
 
 
 def _plain(kind: pa.DataType) -> pa.DataType:

@@ -8,6 +8,7 @@ import geopandas as gpd
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 import shapely
 from pyproj import CRS, Transformer
 from pyproj.exceptions import CRSError, ProjError
@@ -18,6 +19,7 @@ from geoppd.vector import geopackage
 from geoppd.vector.formats import GEOPACKAGE, SHAPEFILE, WGS84, Format, Layer, format_of
 from geoppd.vector.record import describe, sidecar_path, to_json
 from geoppd.vector.spool import GEOMETRY, Spool
+from geoppd.vector.style import is_users_style, outline_style
 
 BUFFER_ROWS = 32_768
 SHAPEFILE_MAX_BYTES = 2**31 - 1
@@ -49,6 +51,8 @@ class LayerWriter:
         Replace an existing file. In a GeoPackage, only `layer` is replaced.
     inputs
         Files that must never be replaced.
+    style
+        The QML that QGIS opens the layer with; by default, yellow outlines.
     """
 
     def __init__(
@@ -61,10 +65,12 @@ class LayerWriter:
         layer: str = "objects",
         overwrite: bool = False,
         inputs: Iterable[PathLike] = (),
+        style: str | None = None,
     ) -> None:
         self.path = Path(path)
         self._format = format_of(self.path)
         self._geometry_type, self._layer = geometry_type, layer
+        self._style = style or outline_style(geometry_type)
         self._overwrite, self._inputs = overwrite, [Path(source) for source in inputs]
         self._source_crs = None if crs is None else CRS.from_user_input(crs)
         self._crs = _choose_crs(self._format, self._source_crs, to_crs)
@@ -86,7 +92,7 @@ class LayerWriter:
 
     def write(self, frame: gpd.GeoDataFrame) -> None:
         """Add rows. Every batch has the same columns; an empty one still declares them."""
-        # Empty batches often have other dtypes than full ones, so one is kept only while nothing else has come.
+        # An empty batch often has other dtypes than a full one, so it is kept only until one comes.
         if len(frame) == 0 and (self._pending or self._spool.rows):
             return
         if self._pending_rows == 0:
@@ -108,28 +114,36 @@ class LayerWriter:
             columns={field.name: str(field.type) for field in schema if field.name != GEOMETRY},
         )
         layer = Layer(
-            self._layer, self._geometry_type, self._crs, schema, self._spool.drain(), self._spool.rows
+            self._layer, self._geometry_type, self._crs, schema, self._spool.tables(), self._spool.rows
         )
         temporary = self._folder / self.path.name
         # Hours may have passed since the first check.
         self._check_destination()
         with reporting_failure(self.path):
+            kept = geopackage.other_tables(self.path, layer.name) if self._format is GEOPACKAGE else set()
+            # A style inside a GeoPackage is a second layer, about which geopandas warns, so it goes there only
+            # if there are others anyway. But QGIS would also apply mosaic.qml to mosaic.tif.
+            style_path = self.path.with_suffix(".qml")
+            style_inside = bool(kept) or self._input_that_shares(style_path) is not None
+            style_beside = not style_inside and self._format.takes_style and not is_users_style(style_path)
+            if style_beside:
+                temporary.with_suffix(".qml").write_text(self._style, encoding="utf-8")
+            if kept:
+                geopackage.copy(self.path, temporary)
+            self._format.write(temporary, layer)
             if self._format is GEOPACKAGE:
-                self._finish_geopackage(temporary, layer, description)
+                style = self._style if style_inside else None
+                geopackage.complete(
+                    temporary, layer.name, description, rows=layer.rows, kept=kept, style=style
+                )
+                # SQLite would apply a dead file's journal to the new one.
+                sidecars = list(filter(Path.exists, geopackage.journals(self.path)))
             else:
-                self._format.write(temporary, layer)
                 sidecar_path(temporary).write_text(to_json(description, indent=1), encoding="utf-8")
-                publish(temporary, self.path, sidecars=[path.name for path in self._sidecars()])
-
-    def _finish_geopackage(self, temporary: Path, layer: Layer, description: dict[str, Any]) -> None:
-        kept = geopackage.other_tables(self.path, layer.name)
-        if kept:
-            geopackage.copy(self.path, temporary)
-        self._format.write(temporary, layer)
-        geopackage.complete(temporary, layer.name, description, rows=layer.rows, kept=kept)
-        # SQLite would apply a dead file's journal to the new one.
-        stale = [journal.name for journal in geopackage.journals(self.path) if journal.exists()]
-        publish(temporary, self.path, sidecars=stale)
+                sidecars = self._sidecars()
+            publish(temporary, self.path, sidecars=[sidecar.name for sidecar in sidecars])
+            if style_beside:
+                temporary.with_suffix(".qml").replace(style_path)
 
     def _sidecars(self) -> list[Path]:
         if self._format is GEOPACKAGE:
@@ -154,12 +168,17 @@ class LayerWriter:
         projection = self.path.with_suffix(".prj")
         if not projection.exists() or self.path.exists():
             return
+        if source := self._input_that_shares(projection):
+            raise OutputError(
+                f"{self.path} would replace {projection}, which belongs to the input {source}. "
+                "Choose another name."
+            )
+
+    def _input_that_shares(self, sidecar: Path) -> Path | None:
         for source in self._inputs:
-            if source.name and source.with_suffix(".prj").resolve() == projection.resolve():
-                raise OutputError(
-                    f"{self.path} would replace {projection}, which belongs to the input {source}. "
-                    "Choose another name."
-                )
+            if source.name and source.with_suffix(sidecar.suffix).resolve() == sidecar.resolve():
+                return source
+        return None
 
     def _flush(self) -> None:
         if not self._pending:
@@ -186,7 +205,7 @@ class LayerWriter:
 
     def _to_wkb(self, shapes: np.ndarray) -> pa.Array:
         if self._geometry_type == "Point" and len(xy := shapely.get_coordinates(shapes)) == len(shapes):
-            # Ten times as fast as making one bytes object for each point.
+            # This spares making a bytes object for each point, with the GIL held.
             points = np.empty(len(xy), _POINT_WKB)
             points["little_endian"], points["type"], points["xy"] = 1, 1, self._project(xy)
             fixed = pa.Array.from_buffers(pa.binary(points.itemsize), len(xy), [None, pa.py_buffer(points)])
@@ -208,8 +227,6 @@ class LayerWriter:
 
     def _check_shapefile_limits(self, table: pa.Table) -> None:
         """Fail as soon as the rows cannot fit, rather than after the rest of the work."""
-        import pyarrow.compute as pc
-
         self._geometry_bytes += table[GEOMETRY].nbytes
         row_bytes = 1
         for field in self._spool.schema:

@@ -1,0 +1,152 @@
+"""Read the GIS layers that users hold: labels, patches, zones and edited results."""
+
+import os
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, Literal
+
+import geopandas as gpd
+import pyarrow as pa
+import pyogrio
+import shapely
+from pyogrio.errors import DataLayerError, DataSourceError
+from pyproj import CRS, Transformer
+from pyproj.exceptions import ProjError
+
+from geoppd.destination import PathLike
+from geoppd.errors import InputError
+
+LAYER_SUFFIXES = (".gpkg", ".shp", ".geojson", ".fgb", ".parquet", ".kml")
+
+LayerSource = PathLike | gpd.GeoDataFrame | gpd.GeoSeries
+
+
+def split_layer_name(source: PathLike) -> tuple[Path, str | None]:
+    """The file and the layer in ``survey.gpkg:patches``. A plain path names no layer."""
+    text = os.fspath(source)
+    file, _, layer = text.rpartition(":")
+    if Path(file).suffix.lower() in LAYER_SUFFIXES and not Path(text).exists():
+        return Path(file), layer
+    return Path(text), None
+
+
+def source_name(source: LayerSource) -> str:
+    """What to call a source in a message."""
+    return "the data frame" if isinstance(source, gpd.GeoDataFrame | gpd.GeoSeries) else os.fspath(source)
+
+
+@contextmanager
+def _reading(path: Path) -> Iterator[None]:
+    if not path.exists():
+        raise InputError(f"There is no file {path}. Check the name.")
+    try:
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Measured .M. geometry")
+            yield
+    except (DataSourceError, DataLayerError, pa.ArrowException, OSError, ValueError) as error:
+        reason = str(error).split(";")[0].rstrip(".")
+        raise InputError(
+            f"Cannot read {path} as a GIS layer: {reason}. Check that it is whole and opens in QGIS."
+        ) from error
+
+
+def list_layers(path: Path) -> dict[str, str]:
+    """The geometry type of each layer that has one, by name."""
+    if path.suffix.lower() == ".parquet":
+        return {path.stem: "Unknown"}
+    with _reading(path):
+        return {name: kind for name, kind in pyogrio.list_layers(path) if kind is not None}
+
+
+def choose_layer(
+    path: Path, named: str | None, *, prefer: str, kind: Literal["Point", "Polygon"] | None = None
+) -> str:
+    """The layer that the user named, else the one called `prefer`, else the only one, else the only `kind`."""
+    layers = list_layers(path)
+    if not layers:
+        raise InputError(f"{path} holds no layer of points or polygons.")
+    by_name = [name for name in layers if name.lower() == (named or prefer).lower()]
+    by_kind = [name for name in layers if kind and kind in layers[name]]
+    for candidates in [by_name] if named else [by_name, list(layers), by_kind]:
+        if len(candidates) == 1:
+            return candidates[0]
+    problem = f"has no layer {named!r}" if named else "holds several layers"
+    raise InputError(f"{path} {problem}. Name one of {', '.join(layers)}, as in {path}:{next(iter(layers))}.")
+
+
+def read_layer(
+    source: LayerSource, *, prefer: str, kind: Literal["Point", "Polygon"] | None = None
+) -> gpd.GeoDataFrame:
+    """Read ``file``, ``file:layer`` or a data frame, in two dimensions and without rows that have no geometry.
+
+    `prefer` and `kind` choose among several layers, as in `choose_layer`.
+    """
+    if isinstance(source, gpd.GeoSeries):
+        frame = gpd.GeoDataFrame(geometry=source)
+    elif isinstance(source, gpd.GeoDataFrame):
+        frame = source
+    else:
+        path, named = split_layer_name(source)
+        frame = _read_file(path, choose_layer(path, named, prefer=prefer, kind=kind))
+    frame = frame[~(shapely.is_missing(frame.geometry.array) | frame.geometry.is_empty)].reset_index(
+        drop=True
+    )
+    if frame.geometry.has_z.any():
+        frame[frame.geometry.name] = frame.geometry.force_2d()
+    # A GeoPackage must give some CRS, so programs write these placeholders for none.
+    if frame.crs is not None and frame.crs.name.lower().startswith("undefined"):
+        frame = frame.set_crs(None, allow_override=True)
+    return frame
+
+
+def _read_file(path: Path, layer: str) -> gpd.GeoDataFrame:
+    suffix = path.suffix.lower()
+    with _reading(path):
+        if suffix == ".parquet":
+            return gpd.read_parquet(path)
+        if suffix == ".shp":
+            check_shapefile_is_whole(path)
+        frame = pyogrio.read_dataframe(path, layer=layer)
+        if suffix == ".fgb" and len(frame) < pyogrio.read_info(path)["features"]:
+            raise OSError("it is cut short")
+        return frame
+
+
+def check_shapefile_is_whole(path: Path) -> None:
+    """GDAL reads the shapes past the end of a truncated .shp as missing, which would lower a count."""
+    with path.open("rb") as file:
+        declared_bytes = 2 * int.from_bytes(file.read(28)[24:], "big")
+    if path.stat().st_size < declared_bytes:
+        raise OSError("it is cut short")
+
+
+def read_polygons(source: LayerSource, *, prefer: str) -> gpd.GeoDataFrame:
+    """Read a layer of areas, mending outlines that cross themselves."""
+    frame = read_layer(source, prefer=prefer, kind="Polygon")
+    if frame.empty:
+        raise InputError(f"{source_name(source)} holds no polygons. Draw some, and save the edits.")
+    mended = shapely.make_valid(frame.geometry.array, method="structure", keep_collapsed=False)
+    if (others := shapely.get_dimensions(frame.geometry.array) < 2).any():
+        raise InputError(
+            f"{source_name(source)} holds a {frame.geom_type[others].iloc[0]}, but {prefer} must be polygons."
+        )
+    return frame.set_geometry(gpd.GeoSeries(mended, crs=frame.crs, name=frame.geometry.name))
+
+
+def reproject(shapes: Any, source: CRS | None, target: CRS | None) -> Any:
+    """Move shapely geometry between two CRSs. Where either is unknown, it stays as it is.
+
+    Edges are first cut into short pieces, since a straight line in one CRS is a curve in another.
+    """
+    if source is None or target is None or source.equals(target, ignore_axis_order=True):
+        return shapes
+    try:
+        transformer = Transformer.from_crs(source, target, always_xy=True)
+    except ProjError:
+        raise InputError(
+            f"There is no way from the CRS {source.name} to {target.name}. Save the layer in the image's CRS."
+        ) from None
+    dense = shapely.segmentize(shapes, shapely.length(shapes) / 64 + (shapely.length(shapes) == 0))
+    return shapely.transform(dense, transformer.transform, interleaved=False)
