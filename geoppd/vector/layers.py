@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 import geopandas as gpd
+import numpy as np
 import pyarrow as pa
 import pyogrio
 import shapely
@@ -32,9 +33,9 @@ def split_layer_name(source: PathLike) -> tuple[Path, str | None]:
     return Path(text), None
 
 
-def source_name(source: LayerSource) -> str:
+def source_name(source: LayerSource | None) -> str:
     """What to call a source in a message."""
-    return "the data frame" if isinstance(source, gpd.GeoDataFrame | gpd.GeoSeries) else os.fspath(source)
+    return os.fspath(source) if isinstance(source, str | os.PathLike) else "the data frame"
 
 
 @contextmanager
@@ -140,13 +141,25 @@ def reproject(shapes: Any, source: CRS | None, target: CRS | None) -> Any:
 
     Edges are first cut into short pieces, since a straight line in one CRS is a curve in another.
     """
-    if source is None or target is None or source.equals(target, ignore_axis_order=True):
+    if source is None or target is None or source == target:
         return shapes
+    lengths = shapely.length(shapes)
+    dense = shapely.segmentize(shapes, np.where(lengths > 0, lengths / 64, 1))
+    return shapely.transform(dense, lambda xy: reproject_xy(xy, source, target))
+
+
+def reproject_xy(xy: np.ndarray, source: CRS | None, target: CRS | None) -> np.ndarray:
+    """`reproject` for points of shape (n, 2). One that the target cannot show becomes NaN."""
+    if source is None or target is None or source == target:
+        return xy
+    # Programs name and write the same local grid differently, and PROJ relates no two of them.
+    if source.is_engineering and target.is_engineering:
+        return xy
     try:
         transformer = Transformer.from_crs(source, target, always_xy=True)
     except ProjError:
         raise InputError(
             f"There is no way from the CRS {source.name} to {target.name}. Save the layer in the image's CRS."
         ) from None
-    dense = shapely.segmentize(shapes, shapely.length(shapes) / 64 + (shapely.length(shapes) == 0))
-    return shapely.transform(dense, transformer.transform, interleaved=False)
+    moved = np.column_stack(transformer.transform(xy[:, 0], xy[:, 1]))
+    return np.where(np.isfinite(moved), moved, np.nan)

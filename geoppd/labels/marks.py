@@ -1,0 +1,251 @@
+"""The label file formats. Each is read into marks, which know nothing of an image's pixels yet."""
+
+import json
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, Literal
+from xml.etree import ElementTree
+
+import geopandas as gpd
+import numpy as np
+import pandas as pd
+import shapely
+from numpy.typing import NDArray
+from pyproj import CRS
+
+from geoppd.errors import InputError, SettingError
+from geoppd.tables import Table, column_key, read_table
+from geoppd.vector.formats import WGS84
+from geoppd.vector.layers import (
+    LAYER_SUFFIXES,
+    LayerSource,
+    choose_layer,
+    list_layers,
+    read_layer,
+    source_name,
+    split_layer_name,
+)
+from geoppd.vector.result import Result, read_result
+
+TABLE_SUFFIXES = (".csv", ".tsv", ".txt")
+LABEL_SUFFIXES = (*TABLE_SUFFIXES, ".xml", ".pnt", *LAYER_SUFFIXES)
+
+_BOX = ("xmin", "ymin", "xmax", "ymax")
+_PIXEL_COLUMNS = (_BOX, ("x", "y"), ("x_px", "y_px"))
+_DEGREE_COLUMNS = (("longitude", "latitude"), ("lon", "lat"), ("long", "lat"), ("lng", "lat"))
+_MAP_COLUMNS = (("easting", "northing"),)
+_IMAGE_COLUMNS = ("image_path", "image", "images", "image_name", "filename", "file_name", "file")
+_CLASS_COLUMNS = ("label", "labels", "class", "classname", "class_name", "species", "category", "type")
+
+
+@dataclass(frozen=True)
+class Marks:
+    """The labels of one image, as a file gives them."""
+
+    origin: str
+    """The file, for messages."""
+    xy: NDArray[np.float64]
+    space: Literal["pixels", "map"]
+    crs: CRS | None = None
+    classes: NDArray[np.str_] | None = None
+    image: str | None = None
+    """The image, if the file names it."""
+    patches: LayerSource | None = None
+    """The labelled ground, if the file tells."""
+
+
+def read_marks(source: LayerSource, *, class_column: str | None = None) -> list[Marks]:
+    """Read any label file, or a data frame: one entry for each image that it labels."""
+    if isinstance(source, gpd.GeoDataFrame | gpd.GeoSeries):
+        objects = read_layer(source, prefer="labels")
+        return [_from_layer(Result(objects, None, None), source_name(source), class_column)]
+    path, layer = split_layer_name(source)
+    suffix = path.suffix.lower()
+    if not path.exists():
+        raise InputError(f"There is no file or folder {path}. Check the name.")
+    if suffix in LAYER_SUFFIXES:
+        return [_read_gis_file(path, layer, class_column)]
+    if suffix == ".pnt":
+        return _read_dotdotgoose(path)
+    if suffix == ".xml":
+        return [_read_cell_counter(path)]
+    if suffix in TABLE_SUFFIXES:
+        return _read_label_table(path, class_column)
+    raise InputError(
+        f"{path} is not a kind of label file that geoppd reads. Use one of {', '.join(LABEL_SUFFIXES)}; "
+        "save a spreadsheet as 'CSV UTF-8'."
+    )
+
+
+def keep_classes(all_marks: Sequence[Marks], classes: Sequence[str] | str | None) -> list[Marks]:
+    """Drop the labels of other classes. Names are compared without regard to case."""
+    if not classes:
+        return list(all_marks)
+    names = [classes] if isinstance(classes, str) else classes
+    wanted = [str(name).strip().lower() for name in names]
+    kept, seen = [], set()
+    for marks in all_marks:
+        if marks.classes is None and len(marks.xy):
+            raise InputError(f"{marks.origin} has no column of classes. Name one with --class-column.")
+        own = np.array([], str) if marks.classes is None else marks.classes
+        seen.update(np.unique(own).tolist())
+        chosen = np.isin(np.strings.lower(own), wanted)
+        kept.append(replace(marks, xy=marks.xy[chosen], classes=own[chosen]))
+    if unknown := set(wanted) - {name.lower() for name in seen}:
+        raise SettingError(
+            f"No label has the class {min(unknown)!r}. The classes are: {', '.join(sorted(seen)[:20]) or 'none'}."
+        )
+    return kept
+
+
+def recorded_image(record: dict[str, Any] | None) -> str | None:
+    """The path of the image that a result was made from."""
+    image = (record or {}).get("image")
+    return image.get("path") if isinstance(image, dict) else image
+
+
+def centres(objects: gpd.GeoDataFrame) -> NDArray[np.float64]:
+    """The centre of each point, box or outline, in the layer's CRS."""
+    return shapely.get_coordinates(shapely.centroid(np.asarray(objects.geometry.array)))
+
+
+def _read_gis_file(path: Path, layer: str | None, class_column: str | None) -> Marks:
+    layers = list(list_layers(path))
+    patches = next((name for name in layers if name.lower() == "patches"), None)
+    others = [name for name in layers if name != patches]
+    if layer is None and len(others) == 1:
+        layer = others[0]
+    layer = choose_layer(path, layer, prefer="labels" if "labels" in layers else "objects", kind="Point")
+    marks = _from_layer(read_result(f"{path}:{layer}"), str(path), class_column)
+    return marks if patches in (None, layer) else replace(marks, patches=f"{path}:{patches}")
+
+
+def _from_layer(result: Result, origin: str, class_column: str | None) -> Marks:
+    objects, record, footprint = result
+    if (objects.geom_type == "MultiPoint").any():
+        objects = objects.explode(ignore_index=True)
+    column = _class_column([str(name) for name in objects.columns], class_column, origin)
+    return Marks(
+        origin,
+        centres(objects),
+        "map",
+        objects.crs,
+        classes=None if column is None else _class_names(objects[column]),
+        image=recorded_image(record),
+        # A corrected result covers all the ground that was searched.
+        patches=None if footprint is None else gpd.GeoSeries([footprint], crs=objects.crs),
+    )
+
+
+def _class_column(titles: list[str], named: str | None, origin: str) -> str | None:
+    by_key = {column_key(title): title for title in titles}
+    if named is None:
+        return next((by_key[key] for key in _CLASS_COLUMNS if key in by_key), None)
+    if column_key(named) not in by_key:
+        raise SettingError(f"{origin} has no column {named!r}. Its columns are: {', '.join(titles)}.")
+    return by_key[column_key(named)]
+
+
+def _class_names(column: pd.Series) -> NDArray[np.str_]:
+    # One blank cell turns a column of integer classes into floats.
+    return column.convert_dtypes().astype("string").fillna("").str.strip().to_numpy(str)
+
+
+def _read_label_table(path: Path, class_column: str | None) -> list[Marks]:
+    layouts = (*_PIXEL_COLUMNS, *_DEGREE_COLUMNS, *_MAP_COLUMNS)
+    table = read_table(path, needs=layouts)
+    if table.has("x_map", "y_map"):
+        return [_from_layer(read_result(path), str(path), class_column)]
+    columns = next(names for names in layouts if table.has(*names))
+    image_column = table.first_of(_IMAGE_COLUMNS)
+    xy = _table_positions(table, columns, allow_blank=image_column is not None)
+    column = _class_column(table.titles, class_column, str(path))
+    classes = None if column is None else _class_names(table.text(column))
+    marks = Marks(
+        str(path),
+        xy,
+        "pixels" if columns in _PIXEL_COLUMNS else "map",
+        WGS84 if columns in _DEGREE_COLUMNS else None,
+        classes,
+    )
+    is_label = ~np.isnan(xy[:, 0])
+
+    def subset(rows: NDArray[np.intp], image: str | None) -> Marks:
+        rows = rows[is_label[rows]]
+        return replace(marks, xy=xy[rows], classes=None if classes is None else classes[rows], image=image)
+
+    if image_column is None or len(table) == 0:
+        return [subset(np.arange(len(table)), None)]
+    images = table.text(image_column).str.replace("\\", "/", regex=False)
+    table.require(images != "", image_column, "the name of an image")
+    return [subset(rows, str(image)) for image, rows in images.groupby(images.to_numpy()).indices.items()]
+
+
+def _table_positions(table: Table, columns: tuple[str, ...], *, allow_blank: bool) -> NDArray[np.float64]:
+    """NaN for a row that only says that its image holds nothing: blank or, in DeepForest, a box of zeros."""
+    values = table.numbers(*columns, allow_blank=allow_blank)
+    blank = np.isnan(values)
+    for name, gaps in zip(columns, blank.T, strict=True):
+        table.require(~gaps | blank.all(axis=1), name, "a number")
+    if columns != _BOX:
+        return values
+    values[(values == 0).all(axis=1)] = np.nan
+    return (values[:, :2] + values[:, 2:]) / 2
+
+
+def _read_bytes(path: Path) -> bytes:
+    try:
+        return path.read_bytes()
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}.") from error
+
+
+def _from_clicks(path: Path, clicks: list[tuple[str, Any, Any]], image: str | None, offset: float) -> Marks:
+    xy = np.array([(float(x), float(y)) for _, x, y in clicks]).reshape(-1, 2) + offset
+    if not np.isfinite(xy).all():
+        raise ValueError("a position is not a number")
+    classes = np.array([name.strip() for name, _, _ in clicks], str)
+    return Marks(str(path), xy, "pixels", classes=classes, image=image)
+
+
+def _read_dotdotgoose(path: Path) -> list[Marks]:
+    try:
+        clicks = {
+            image: [(name, point["x"], point["y"]) for name, points in by_class.items() for point in points]
+            for image, by_class in json.loads(_read_bytes(path))["points"].items()
+        }
+        # Merely opening an image gives it an entry, so one without points is not known to be empty.
+        marks = [_from_clicks(path, points, image, 0) for image, points in clicks.items() if points]
+    except (ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
+        raise InputError(
+            f"{path} is not a whole DotDotGoose file ({type(error).__name__}: {error}). Save it again there."
+        ) from error
+    if not marks:
+        raise InputError(f"{path} holds no points. Click some in DotDotGoose, and save.")
+    return marks
+
+
+def _read_cell_counter(path: Path) -> Marks:
+    # The plugin does not escape the ampersands in names.
+    text = re.sub(rb"&(?!(?:amp|lt|gt|quot|apos|#\w+);)", b"&amp;", _read_bytes(path))
+    try:
+        root = ElementTree.fromstring(text.lstrip())
+        if root.tag != "CellCounter_Marker_File":
+            raise ValueError(f"it starts with <{root.tag}>")
+        clicks = [
+            (
+                kind.findtext("Name") or f"Type {kind.findtext('Type', '').strip()}",
+                marker.findtext("MarkerX", ""),
+                marker.findtext("MarkerY", ""),
+            )
+            for kind in root.iter("Marker_Type")
+            for marker in kind.iter("Marker")
+        ]
+        # Positions are the indexes of pixels.
+        return _from_clicks(path, clicks, root.findtext(".//Image_Filename", "").strip() or None, 0.5)
+    except (ElementTree.ParseError, ValueError, LookupError) as error:
+        raise InputError(
+            f"{path} is not a whole ImageJ Cell Counter file ({error}). Use 'Save Markers' in that plugin."
+        ) from error

@@ -1,0 +1,158 @@
+"""Put labels and patches on an image's pixels, and say why when they miss it."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import geopandas as gpd
+import numpy as np
+import shapely
+from numpy.typing import NDArray
+from pyproj import CRS
+
+from geoppd.errors import InputError
+from geoppd.labels.marks import Marks
+from geoppd.raster import PixelGrid
+from geoppd.raster.grid import PHOTO_TRANSFORM
+from geoppd.vector.layers import reproject, reproject_xy
+
+Points = NDArray[np.float64]
+
+EDGE_TOLERANCE_PX = 2
+"""A click this far beyond the edge is on an object that the edge cuts."""
+MAX_SHARE_OUTSIDE = 0.1
+"""Of labels in pixels. A map layer may cover more ground than the image, so there one label inside is enough."""
+MIN_COVERAGE = 0.25
+# Images up to these sizes are taken to be labelled throughout, wherever the labels lie. People click through
+# whole photos and tiles, but in a GIS they pick patches.
+WHOLE_PHOTO_PIXELS = 50_000_000
+WHOLE_MOSAIC_PIXELS = 5_000_000
+WHOLE_IN_GIS_PIXELS = 1_100_000
+
+
+def map_to_pixels(xy: Points, crs: CRS | None, grid: PixelGrid) -> Points:
+    """Pixel positions of map points. Points with no CRS are taken to be in the image's."""
+    if _is_plain_photo(grid) and _is_all_positive(xy):
+        return xy  # Pixels that a script saved as a layer; QGIS would have made y negative.
+    return np.column_stack(grid.to_pixel(*reproject_xy(xy, crs, grid.crs).T))
+
+
+def marks_to_pixels(marks: Marks, grid: PixelGrid) -> Points:
+    if marks.space == "map":
+        return map_to_pixels(marks.xy, marks.crs, grid)
+    # A table exported from a GIS calls its map coordinates x and y too.
+    as_map = map_to_pixels(marks.xy, None, grid)
+    if not _on_image(marks.xy, grid).any() and _on_image(as_map, grid).any():
+        return as_map
+    return marks.xy
+
+
+def place_marks(marks: Marks, grid: PixelGrid, image: str, *, may_miss: bool = False) -> Points:
+    """The labels that lie on the image, in pixels. Unless `may_miss`, it is an error if too few do."""
+    points = marks_to_pixels(marks, grid)
+    inside = _on_image(points, grid)
+    outside = len(points) - int(inside.sum())
+    # One stray click is not a sign that the rest are misplaced.
+    allowed = max(1, MAX_SHARE_OUTSIDE * len(points)) if points is marks.xy else len(points)
+    if outside and not may_miss and (outside > allowed or not inside.any()):
+        raise InputError(
+            f"{outside} of the {len(points)} labels in {marks.origin} lie outside {image}. "
+            + _likely_cause(marks, points, grid)
+        )
+    if points is marks.xy and len(points) > 2 and points.max() <= 1:
+        raise InputError(
+            f"All the labels in {marks.origin} lie in the first pixel of {image}. They seem to be fractions of "
+            "the width and height: multiply them by those."
+        )
+    return np.clip(points[inside], 0, (grid.width, grid.height))
+
+
+def _is_plain_photo(grid: PixelGrid) -> bool:
+    return grid.crs is None and grid.transform == PHOTO_TRANSFORM
+
+
+def _is_all_positive(xy: Points) -> bool:
+    return bool(len(xy) and xy[:, 1].min() >= -EDGE_TOLERANCE_PX and xy[:, 1].max() > EDGE_TOLERANCE_PX)
+
+
+def _on_image(points: Points, grid: PixelGrid) -> NDArray[np.bool_]:
+    far_corner = np.add((grid.width, grid.height), EDGE_TOLERANCE_PX)
+    return ((points >= -EDGE_TOLERANCE_PX) & (points <= far_corner)).all(axis=1)
+
+
+def _likely_cause(marks: Marks, points: Points, grid: PixelGrid) -> str:
+    def fit(candidate: Points) -> bool:
+        return bool(_on_image(candidate, grid).mean() >= 1 - MAX_SHARE_OUTSIDE)
+
+    xy, in_pixels = marks.xy, marks.space == "pixels"
+    if fit(xy[:, ::-1] if in_pixels else map_to_pixels(xy[:, ::-1], marks.crs, grid)):
+        return "They would fit with x and y swapped: x runs right or east, and comes first."
+    if not in_pixels and grid.crs is None:
+        return (
+            "They are on a map, and the image has no CRS. Use the georeferenced image that they were made on."
+        )
+    if grid.crs is not None:
+        if marks.crs is not None and fit(map_to_pixels(xy, None, grid)):
+            return (
+                f"The layer says that its CRS is {marks.crs.name}, but the numbers fit {grid.crs.name}. "
+                "Assign that CRS to it."
+            )
+        if marks.crs is None and fit(map_to_pixels(xy, CRS.from_epsg(4326), grid)):
+            return "They look like degrees. Call the columns longitude and latitude, or assign EPSG:4326."
+        if not in_pixels and (fit(xy) or fit(xy * (1, -1))):
+            return "They look like pixels, made on a copy without georeferencing. Give them as a CSV of x,y."
+    if not in_pixels and marks.crs is None:
+        return "The layer has no CRS, and is not in the image's. Assign its CRS, or restore its .prj file."
+    if not in_pixels:
+        gap = np.hypot(*(points - np.clip(points, 0, (grid.width, grid.height))).T).min()
+        distance = f"{gap * grid.pixel_size[0]:,.0f} m" if grid.pixel_size and np.isfinite(gap) else "far"
+        return f"The nearest is {distance} away. They belong to another image, or their CRS is wrong."
+    if fit(xy * (1, -1)):
+        return "Their y is negative. It should run down from 0 at the top of the image."
+    (left, top), (right, bottom) = xy.min(axis=0), xy.max(axis=0)
+    return (
+        f"They span x {left:.0f} to {right:.0f} and y {top:.0f} to {bottom:.0f}, and the image is {grid.width} x "
+        f"{grid.height} px. They were probably made on another image, on this one at another size, or on a map."
+    )
+
+
+def patches_to_pixels(patches: gpd.GeoDataFrame, grid: PixelGrid) -> shapely.Geometry:
+    """The union of polygons in any CRS, in pixels."""
+    shapes = reproject(np.asarray(patches.geometry.array), patches.crs, grid.crs)
+    shapes = shapely.transform(shapes, lambda xy: map_to_pixels(xy, None, grid))
+    # A patch of another site can lie beyond what the image's CRS can show.
+    return shapely.union_all(shapely.make_valid(shapes[np.isfinite(shapely.area(shapes))]))
+
+
+def regions_on_image(area: shapely.Geometry, grid: PixelGrid) -> list[shapely.Polygon]:
+    """The separate polygons of `area` that lie on the image, from the top."""
+    parts = shapely.get_parts(
+        shapely.get_parts(area.intersection(shapely.box(0, 0, grid.width, grid.height)))
+    )
+    return sorted((part for part in parts if part.area >= 1), key=lambda part: part.bounds[1::-1])
+
+
+def within(regions: Sequence[shapely.Polygon], points: Any) -> NDArray[np.bool_]:
+    """Which points lie in any of the regions, edges included."""
+    area = shapely.multipolygons(list(regions))
+    shapely.prepare(area)
+    return shapely.intersects_xy(area, np.asarray(points, float).reshape(-1, 2))
+
+
+def check_labelled_throughout(marks: Marks, points: Points, grid: PixelGrid, image: str) -> None:
+    """Refuse labels that are bunched in a small part of a large image, when no patches say what was labelled.
+
+    Nothing tells a colony on empty ground from a few labelled patches, and the wrong guess teaches a model that
+    the unlabelled birds are ground.
+    """
+    limit = WHOLE_PHOTO_PIXELS if grid.crs is None else WHOLE_MOSAIC_PIXELS
+    if grid.width * grid.height <= (WHOLE_IN_GIS_PIXELS if marks.space == "map" else limit):
+        return
+    # About two labels a cell if they were spread evenly, so that few labels are not mistaken for bunched ones.
+    side = int(np.clip(np.sqrt(len(points) / 2), 2, 16))
+    counts = np.histogram2d(*points.T, bins=side, range=[(0, grid.width), (0, grid.height)])[0]
+    if (coverage := (counts > 0).mean()) <= MIN_COVERAGE:
+        raise InputError(
+            f"The labels in {marks.origin} cover about {coverage:.0%} of {image}, and nothing says whether the rest "
+            "is empty or was not looked at. Give the labelled ground as polygons with --patches FILE or, if "
+            "every object in the image is labelled, --patches all."
+        )
