@@ -58,7 +58,9 @@ class ObjectSize(NamedTuple):
             )
         first, second = (parse_length(text, "size") for text in pair)
         if first.unit != second.unit:
-            raise SettingError(f"size {pair[0]} {pair[1]} mixes pixels and ground units. Use one or the other.")
+            raise SettingError(
+                f"size {pair[0]} {pair[1]} mixes pixels and ground units. Use one or the other."
+            )
         size = cls(*sorted((first, second)))
         if size.length.value > MAX_SIZE_RATIO * size.width.value:
             raise SettingError(

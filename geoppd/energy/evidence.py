@@ -1,0 +1,152 @@
+"""Data terms. Each shows two faces: pruned candidates, and the energy of every position and shape."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from geoppd.energy.candidates import data_energy, new_candidates
+from geoppd.energy.contrast import BlockContrast
+from geoppd.energy.network import Network
+from geoppd.energy.shapes import Shapes
+from geoppd.window import Window
+
+# Shapes are searched only where a disc reaches this share of the threshold.
+SCREEN_SHARE = 0.25
+# A pixel with less than this share of a neighbour's evidence is that neighbour's flank. Equation 15 saturates,
+# so two flanks of one strong object would otherwise outweigh its middle.
+FLANK_SHARE = 0.8
+
+
+@dataclass(frozen=True)
+class Evidence(ABC):
+    """A data term over the working grid.
+
+    Its methods take `planes`, (planes, rows, columns) that cover ``window.padded(margin)`` with NaN where
+    masked. Ellipses are measured on the first plane, in which objects are bright. Values can differ in their
+    last digits from window to window, so callers ask for fixed windows of the image.
+    """
+
+    shapes: Shapes
+    threshold: float
+    variance_floor: float
+    least_noise: float
+
+    @property
+    @abstractmethod
+    def margin(self) -> int:
+        """Pixels of context needed around a window."""
+
+    @abstractmethod
+    def candidates(self, planes: np.ndarray, window: Window) -> np.ndarray:
+        """The best shape at each promising pixel of the window, centred to a fraction of a pixel."""
+
+    @abstractmethod
+    def strengths(self, planes: np.ndarray, window: Window) -> np.ndarray:
+        """The evidence for every shape at every pixel of the window, as (shapes, rows, columns)."""
+
+    def energies(self, planes: np.ndarray, window: Window) -> np.ndarray:
+        """The data energy of every shape at every pixel of the window, as (shapes, rows, columns)."""
+        return data_energy(self.strengths(planes, window), self.threshold)
+
+    def _contrast(self, planes: np.ndarray) -> BlockContrast:
+        return BlockContrast(planes[0], self.shapes, self.variance_floor, self.least_noise)
+
+    def _contrast_table(self, planes: np.ndarray) -> np.ndarray:
+        contrast = self._contrast(planes)
+        table = np.stack([contrast.everywhere(shape, self.margin) for shape in range(len(self.shapes.major))])
+        table[:, np.isnan(_trim(planes[0], self.margin))] = 0
+        return table
+
+    def _place(
+        self,
+        window: Window,
+        ys: np.ndarray,
+        xs: np.ndarray,
+        shape: np.ndarray,
+        strength_at: Callable[[np.ndarray, np.ndarray], np.ndarray],
+    ) -> np.ndarray:
+        """Candidates at pixels (ys, xs) of the window."""
+        strength = strength_at(ys, xs).astype(np.float64)
+        return new_candidates(
+            len(ys),
+            x=window.left + xs + 0.5 + _summit(strength_at(ys, xs - 1), strength, strength_at(ys, xs + 1)),
+            y=window.top + ys + 0.5 + _summit(strength_at(ys - 1, xs), strength, strength_at(ys + 1, xs)),
+            major=self.shapes.major[shape],
+            minor=self.shapes.minor[shape],
+            angle=self.shapes.angle[shape],
+            energy=data_energy(strength, self.threshold),
+            tag=shape,
+        )
+
+
+class ContrastEvidence(Evidence):
+    """The papers' data term: the Bhattacharyya distance between an ellipse and its ring."""
+
+    @property
+    def margin(self) -> int:
+        return self.shapes.radius + 1
+
+    def candidates(self, planes: np.ndarray, window: Window) -> np.ndarray:
+        contrast, radius, margin = self._contrast(planes), self.shapes.radius, self.margin
+        # One pixel beyond the window, to know its flanks.
+        screen = np.maximum.reduce([contrast.everywhere(disc, radius) for disc in self.shapes.discs])
+        ys, xs = _pixels((screen > SCREEN_SHARE * self.threshold) & ~np.isnan(_trim(planes[0], radius)))
+        shapes, best = np.zeros(screen.shape, np.int64), np.zeros_like(screen)
+        shapes[ys, xs], best[ys, xs] = contrast.best(ys + radius, xs + radius)
+        ys, xs = _crests(best, self.threshold, FLANK_SHARE)
+        shape = shapes[ys + 1, xs + 1]
+        return self._place(window, ys, xs, shape, lambda y, x: contrast.of(shape, y + margin, x + margin))
+
+    def strengths(self, planes: np.ndarray, window: Window) -> np.ndarray:
+        return self._contrast_table(planes)
+
+
+@dataclass(frozen=True)
+class NetworkEvidence(Evidence):
+    """A network says where the centres are, and contrast measures the ellipse around each."""
+
+    network: Network
+
+    @property
+    def margin(self) -> int:
+        return self.network.margin
+
+    def candidates(self, planes: np.ndarray, window: Window) -> np.ndarray:
+        # One pixel beyond the window, to know its flanks.
+        heat = replace(self.network, margin=self.margin - 1).heat(planes)
+        ys, xs = _crests(heat, self.threshold, FLANK_SHARE)
+        if len(ys) == 0:
+            return new_candidates()
+        shape, _ = self._contrast(planes).best(ys + self.margin, xs + self.margin)
+        return self._place(window, ys, xs, shape, lambda y, x: heat[y + 1, x + 1])
+
+    def strengths(self, planes: np.ndarray, window: Window) -> np.ndarray:
+        """The best shape at a pixel has the network's heat, and others less as their contrast is less."""
+        fit = self._contrast_table(planes) + np.float32(1e-6)
+        return fit * (self.network.heat(planes) / fit.max(axis=0))
+
+
+def _trim(array: np.ndarray, margin: int) -> np.ndarray:
+    return array[..., margin : array.shape[-2] - margin, margin : array.shape[-1] - margin]
+
+
+def _pixels(mask: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Like `np.nonzero`, but many times faster and contiguous."""
+    return np.divmod(np.flatnonzero(mask), mask.shape[1])
+
+
+def _crests(strength: np.ndarray, threshold: float, share: float) -> tuple[np.ndarray, np.ndarray]:
+    """Pixels above the threshold and above a share of each neighbour, inside a border of one pixel."""
+    ys, xs = _pixels(_trim(strength, 1) > threshold)
+    dy, dx = np.divmod(np.arange(9)[:, None], 3)
+    around = strength[ys + dy, xs + dx]
+    crest = around[4] >= share * around.max(axis=0)
+    return ys[crest], xs[crest]
+
+
+def _summit(before: np.ndarray, middle: np.ndarray, after: np.ndarray) -> np.ndarray:
+    """Where a parabola through three values peaks, kept inside the middle pixel."""
+    curvature = np.maximum(2 * middle - before - after, 1e-9)
+    return np.clip(0.5 * (after - before) / curvature, -0.49, 0.49)
