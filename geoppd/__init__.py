@@ -9,6 +9,8 @@ from geoppd.errors import GeoppdError, GeoppdWarning, InputError, OutputError, S
 # Imported on first use, so that `geoppd --help` does not wait for numba and GDAL.
 _FUNCTION_MODULES = {
     "detect": "geoppd.detection",
+    "detect_to_file": "geoppd.detection",
+    "simulate": "geoppd.simulation",
     "info": "geoppd.description",
 }
 

@@ -14,6 +14,7 @@ from geoppd import GeoppdError, __version__
 # functions, which keeps `--help` quick.
 COMMANDS = (
     "detect",
+    "simulate",
     "info",
 )
 

@@ -1,0 +1,53 @@
+"""`geoppd detect`."""
+
+import json
+from pathlib import PurePath
+from typing import Any
+
+import click
+
+import geoppd
+from geoppd_cli.options import detection_options, given, json_option, overwrite_option
+from geoppd_cli.progress import progress_bar
+
+
+@click.command("detect")
+@click.argument("image")
+@click.option(
+    "-o",
+    "--output",
+    required=True,
+    metavar="LAYER",
+    help="Ends in .gpkg, .shp, .parquet, .fgb, .geojson, .kml or .csv.",
+)
+@detection_options
+@click.option("--preview", metavar="PICTURE.png", help="Draw the ellipses on the busiest part of the image.")
+@overwrite_option
+@json_option
+@click.option("-q", "--quiet", is_flag=True, help="Show no progress.")
+def command(image: str, output: str, as_json: bool, quiet: bool, **options: Any) -> None:
+    """Find and count the objects in an image.
+
+    \b
+    Examples:
+      geoppd detect mosaic.tif -o nests.gpkg --size 25cm 45cm
+      geoppd detect mosaic.tif -o nests.shp --size 25cm 45cm --polarity dark --preview nests.png
+      geoppd detect photo.jpg -o birds.csv --size 6px 12px --json
+    """
+    with progress_bar(PurePath(image).name, quiet=quiet) as progress:
+        summary = geoppd.detect_to_file(image, output, progress=progress, **given(options))
+    click.echo(json.dumps({**summary, "output": output}) if as_json else _describe(summary, output))
+
+
+def _describe(summary: dict[str, Any], output: str) -> str:
+    area = "" if summary["area_m2"] is None else f" on {summary['area_m2']:,.0f} m2"
+    proved = (
+        ""
+        if summary["optimal_share"] is None
+        else f", {summary['optimal_share']:.1%} of objects proved optimal"
+    )
+    return (
+        f"{summary['count']:,} objects{area}, written to {output}\n"
+        f"  {summary['polarity']} objects; {summary['evidence']} evidence, threshold {summary['threshold']:.3g}\n"
+        f"  solver {summary['solver']}: energy {summary['energy']:,.1f}{proved}"
+    )

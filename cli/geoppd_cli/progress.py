@@ -1,0 +1,56 @@
+"""Progress on stderr."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import click
+
+
+@contextmanager
+def progress_bar(label: str, *, quiet: bool = False) -> Iterator[Callable[[float, int], None]]:
+    """A function to call with the share done and the count so far. It draws only on a terminal."""
+    if quiet:
+        yield lambda share, count: None
+        return
+    if not click.get_text_stream("stderr").isatty():
+        with _compiling_notice(lambda message: click.echo(message, err=True)):
+            yield lambda share, count: None
+        return
+
+    from rich import progress
+    from rich.console import Console
+
+    columns = (
+        progress.TextColumn("{task.description}", markup=False),
+        progress.BarColumn(),
+        progress.TaskProgressColumn(),
+        progress.TextColumn("{task.fields[count]:,} found"),
+        progress.TimeRemainingColumn(),
+        progress.TextColumn("left"),
+    )
+    with progress.Progress(
+        *columns, console=Console(stderr=True), transient=True, refresh_per_second=4
+    ) as bar:
+        task = bar.add_task(label, total=1.0, count=0)
+        with _compiling_notice(bar.console.print):
+            yield lambda share, count: bar.update(task, completed=share, count=count)
+
+
+@contextmanager
+def _compiling_notice(say: Callable[[str], None]) -> Iterator[None]:
+    from numba.core import event
+
+    class Notice(event.Listener):
+        given = False
+
+        def on_start(self, _: Any) -> None:
+            if not self.given:
+                self.given = True
+                say("Compiling for this computer. It takes some seconds, on the first run only.")
+
+        def on_end(self, _: Any) -> None:
+            pass
+
+    with event.install_listener("numba:compile", Notice()):
+        yield

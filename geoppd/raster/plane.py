@@ -1,0 +1,178 @@
+"""The working grid: bands mixed into planes, and resampled so that objects are a few pixels across.
+
+That keeps the cost of a pixel from growing with the size of the objects, and makes pixels square on the ground.
+A working pixel's value depends on its place in the image alone, never on the window that asks for it.
+"""
+
+import math
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from geoppd.jit import kernel
+from geoppd.memo import Memo
+from geoppd.raster import Raster
+from geoppd.window import Window
+
+_CHUNK_PIXELS = 512 * 1024
+_TILED_CACHE_BYTES = 64 << 20
+
+
+class WorkingGrid:
+    """A raster seen through `weights` (planes, bands), with `step` (x, y) image pixels to a working pixel.
+
+    The file is decoded in chunks that follow its own blocks. Each is mixed, averaged over bins of a power of two
+    pixels, and kept while reading stays within `rows_kept` working rows, so that the overlap between tiles
+    costs no second decoding.
+    """
+
+    def __init__(
+        self, raster: Raster, weights: ArrayLike, step: tuple[float, float], rows_kept: int = 320
+    ) -> None:
+        self.raster = raster
+        self.weights = np.array(weights, np.float32, ndmin=2)
+        self.step = step
+        width, height = raster.grid.width, raster.grid.height
+        self.window = Window(0, 0, max(round(height / self.step[1]), 1), max(round(width / self.step[0]), 1))
+        self._bin_x, self._bin_y = (2 ** max(math.floor(math.log2(step)), 0) for step in self.step)
+        self._binned = Window(0, 0, -(-height // self._bin_y), -(-width // self._bin_x))
+
+        block_rows, block_columns = raster.block_shape
+        striped = block_columns >= width
+        columns = _round_up(width if striped else _round_up(1024, block_columns), self._bin_x)
+        rows = _round_up(_round_up(max(_CHUNK_PIXELS // columns, 1), min(block_rows, 1024)), self._bin_y)
+        self._chunk_shape = rows // self._bin_y, columns // self._bin_x
+        chunks = (math.ceil(rows_kept * self.step[1] / rows) + 1) * math.ceil(width / columns)
+        if not striped:  # Tiles are cheap to decode again, so memory need not grow with the width.
+            chunks = min(chunks, _TILED_CACHE_BYTES // (4 * len(self.weights) * math.prod(self._chunk_shape)))
+        self._chunks: Memo[Window, np.ndarray | None] = Memo(max(chunks, 4))
+
+    def read(self, window: Window) -> np.ndarray:
+        """Float32 (planes, rows, columns), NaN where masked or outside the image."""
+        inside = window.intersection(self.window)
+        if inside.is_empty:
+            return self._blank(window)
+        if self.step == (self._bin_x, self._bin_y):
+            values = self._read_binned(inside)
+        else:
+            rows, row_weights = _taps(
+                inside.top, inside.bottom, self.step[1] / self._bin_y, self._binned.bottom
+            )
+            columns, column_weights = _taps(
+                inside.left, inside.right, self.step[0] / self._bin_x, self._binned.right
+            )
+            source = Window(int(rows.min()), int(columns.min()), int(rows.max()) + 1, int(columns.max()) + 1)
+            rows, columns = (rows - source.top).astype(np.uint32), (columns - source.left).astype(np.uint32)
+            values = _resample(self._read_binned(source), rows, row_weights, columns, column_weights)
+        if inside == window:
+            return values
+        planes = self._blank(window)
+        planes[:, *inside.slices_in(window)] = values
+        return planes
+
+    def _blank(self, window: Window) -> np.ndarray:
+        return np.full((len(self.weights), *window.shape), np.nan, np.float32)
+
+    def _read_binned(self, window: Window) -> np.ndarray:
+        planes = np.empty((len(self.weights), *window.shape), np.float32)
+        chunks = list(window.cells(*self._chunk_shape))
+        for chunk, values in zip(chunks, self._chunks.values(chunks, self._decode), strict=True):
+            shared = chunk.intersection(window)
+            planes[:, *shared.slices_in(window)] = (
+                np.nan if values is None else values[:, *shared.slices_in(chunk)]
+            )
+        return planes
+
+    def _decode(self, chunk: Window) -> np.ndarray | None:
+        """The binned planes of a chunk, or None if all of it is masked."""
+        bin_y, bin_x = self._bin_y, self._bin_x
+        top, left, bottom, right = chunk.intersection(self._binned)
+        wanted = Window(top * bin_y, left * bin_x, bottom * bin_y, right * bin_x)
+        window = wanted.intersection(self.raster.grid.window)
+        values, valid = self.raster.read(window)
+        if valid is not None and not valid.any():
+            return None
+        planes = _mix_and_bin(values, self.weights, bin_y, bin_x)
+        if valid is not None:
+            # One masked pixel masks its bin, so no object is ever centred on a masked pixel.
+            masked = _mix_and_bin((~valid).view(np.uint8)[None], np.ones((1, 1), np.float32), bin_y, bin_x)
+            planes[:, masked[0] > 0] = np.nan
+        return planes
+
+
+def _round_up(value: int, multiple: int) -> int:
+    return -(-value // multiple) * multiple
+
+
+def _taps(start: int, stop: int, ratio: float, size: int) -> tuple[np.ndarray, np.ndarray]:
+    """The three source pixels under each output pixel and their shares: area averaging, or linear if enlarging."""
+    centre = (np.arange(start, stop) + 0.5) * ratio
+    half = max(ratio, 1.0) / 2
+    pixels = np.floor(centre - half) + np.arange(3)[:, None]
+    shares = (np.minimum(pixels + 1, centre + half) - np.maximum(pixels, centre - half)).clip(0) / (2 * half)
+    # A pixel with no share must not spread its NaN.
+    pixels = np.where(shares > 0, pixels, np.floor(centre))
+    return pixels.clip(0, size - 1).astype(np.int64), shares.astype(np.float32)
+
+
+@kernel
+def _mix_and_bin(values: np.ndarray, weights: np.ndarray, bin_y: int, bin_x: int) -> np.ndarray:
+    """Weighted sums of the bands, averaged over bins. Bins that overhang repeat the last row or column."""
+    bands, height, width = values.shape
+    rows, columns = (height + bin_y - 1) // bin_y, (width + bin_x - 1) // bin_x
+    planes = np.empty((len(weights), rows, columns), np.float32)
+    line, halved = np.empty(columns * bin_x, np.float32), np.empty(columns * bin_x, np.float32)
+    for plane in range(len(weights)):
+        for row in range(rows):
+            for x in range(width):
+                line[x] = 0
+            for band in range(bands):
+                weight = weights[plane, band] / np.float32(bin_y * bin_x)
+                if weight != 0:
+                    for y in range(row * bin_y, (row + 1) * bin_y):
+                        source = values[band, min(y, height - 1)]
+                        for x in range(width):
+                            line[x] += weight * np.float32(source[x])
+            for x in range(width, len(line)):
+                line[x] = line[width - 1]
+            # Halving has a constant stride, so it vectorises.
+            length = len(line)
+            while length > columns:
+                length //= 2
+                for x in range(length):
+                    halved[x] = line[2 * x] + line[2 * x + 1]
+                line, halved = halved, line
+            out = planes[plane, row]
+            for x in range(columns):
+                out[x] = line[x]
+    return planes
+
+
+@kernel
+def _resample(
+    source: np.ndarray,
+    rows: np.ndarray,
+    row_shares: np.ndarray,
+    columns: np.ndarray,
+    column_shares: np.ndarray,
+) -> np.ndarray:
+    planes = np.empty((len(source), rows.shape[1], columns.shape[1]), np.float32)
+    line = np.empty(source.shape[2], np.float32)
+    for plane in range(len(source)):
+        for y in range(rows.shape[1]):
+            above, middle, below = (
+                source[plane, rows[0, y]],
+                source[plane, rows[1, y]],
+                source[plane, rows[2, y]],
+            )
+            a, b, c = row_shares[0, y], row_shares[1, y], row_shares[2, y]
+            for x in range(len(line)):
+                line[x] = a * above[x] + b * middle[x] + c * below[x]
+            out = planes[plane, y]
+            for x in range(len(out)):
+                out[x] = (
+                    column_shares[0, x] * line[columns[0, x]]
+                    + column_shares[1, x] * line[columns[1, x]]
+                    + column_shares[2, x] * line[columns[2, x]]
+                )
+    return planes

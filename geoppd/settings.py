@@ -1,0 +1,67 @@
+"""Everything that a user can set that bears on the result. How the work is shared out does not."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from numbers import Integral, Real
+from typing import Any
+
+from geoppd.errors import SettingError
+from geoppd.units import ObjectSize, parse_length
+
+POLARITIES = ("auto", "bright", "dark")
+EVIDENCES = ("auto", "contrast")
+SOLVERS = ("auto", "lsa-tr", "greedy")
+GEOMETRIES = ("point", "ellipse")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings:
+    """The options of `geoppd.detect`, which describes them, checked as far as they can be without an image."""
+
+    size: Sequence[str] | None = None
+    polarity: str | None = None
+    evidence: str = "auto"
+    bands: str | Sequence[int | str] | None = None
+    resolution: str | None = None
+    threshold: float | None = None
+    max_overlap: float | None = None
+    overlap_cost: float = 0.0
+    solver: str = "auto"
+    seed: int = 0
+    geometry: str = "point"
+    crs: Any = None
+
+    def __post_init__(self) -> None:
+        if self.size is None:
+            raise SettingError(
+                "Give the size of the objects: their narrowest width and longest length, as in --size 25cm 45cm."
+            )
+        ObjectSize.parse(self.size)
+        if self.resolution is not None:
+            parse_length(self.resolution, "resolution")
+        check_choice("polarity", self.polarity or "auto", POLARITIES)
+        check_choice("evidence", self.evidence, EVIDENCES)
+        check_choice("solver", self.solver, SOLVERS)
+        check_choice("geometry", self.geometry, GEOMETRIES)
+        if self.threshold is not None:
+            check_number("threshold", self.threshold, 0.01, 1000)
+        if self.max_overlap is not None:
+            check_number("max_overlap", self.max_overlap, 0, 0.99)
+        check_number("overlap_cost", self.overlap_cost, 0, 1000)
+        check_whole_number("seed", self.seed, 0, 2**63 - 1)
+
+
+def check_choice(name: str, value: object, choices: Sequence[str]) -> None:
+    if value not in choices:
+        raise SettingError(f"{name} {value!r} is not one of: {', '.join(choices)}.")
+
+
+def check_number(name: str, value: Any, low: float, high: float = math.inf) -> None:
+    if not isinstance(value, Real) or not low <= value <= high:
+        raise SettingError(f"{name} {value!r} must be a number from {low:g} to {high:g}.")
+
+
+def check_whole_number(name: str, value: Any, low: int, high: int) -> None:
+    if not isinstance(value, Integral) or not low <= value <= high:
+        raise SettingError(f"{name} {value!r} must be a whole number from {low:,} to {high:,}.")

@@ -1,0 +1,99 @@
+"""The tile plan, and the work done on one tile."""
+
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from geoppd.energy.candidates import join, new_candidates
+from geoppd.memo import Memo
+from geoppd.raster.plane import WorkingGrid
+from geoppd.tiling.footprint import Footprint
+from geoppd.tiling.seams import Chooser, Outcome
+from geoppd.window import Window
+
+BLOCK = 256
+"""Evidence is computed on blocks of this many working pixels, fixed to the image, whatever the tiles are."""
+
+_BLOCKS_A_TILE = 8
+_IMAGE_PIXELS_A_TILE = 4 << 20
+_BLOCKS_KEPT = 256
+
+
+def tile_shape(tile_size: int | None, step: tuple[float, float]) -> tuple[int, int]:
+    """Rows and columns of a tile in working pixels, for a side of `tile_size` image pixels.
+
+    The default is a short row of blocks, which keeps the fewest decoded rows waiting for the next row of tiles.
+    """
+    if tile_size is not None:
+        return math.ceil(tile_size / step[1]), math.ceil(tile_size / step[0])
+    blocks = int(_IMAGE_PIXELS_A_TILE / (BLOCK * step[0] * BLOCK * step[1]))
+    return BLOCK, BLOCK * min(max(blocks, 1), _BLOCKS_A_TILE)
+
+
+def plan_tiles(area: Window, shape: tuple[int, int]) -> Iterator[Window]:
+    """Tiles that cover the area once, row by row."""
+    return (tile.intersection(area) for tile in area.cells(*shape))
+
+
+class TileResult(NamedTuple):
+    """What a tile decided and left open, and which of its footprint cells are valid."""
+
+    tile: Window
+    outcome: Outcome
+    valid: np.ndarray
+
+
+@dataclass(frozen=True)
+class TileJob:
+    """All that a worker needs to do any tile. It holds no pixels: the worker reads its own.
+
+    `propose` turns the planes of a block, padded by `margin`, into candidates centred in the block. That margin
+    is the overlap between tiles.
+    """
+
+    grid: WorkingGrid
+    propose: Callable[[np.ndarray, Window], np.ndarray]
+    margin: int
+    chooser: Chooser
+    footprint: Footprint
+    # Tiles that split a block share the work on it.
+    _blocks: Memo[Window, tuple[np.ndarray, np.ndarray]] = field(default_factory=lambda: Memo(_BLOCKS_KEPT))
+
+    def __call__(self, tile: Window) -> TileResult:
+        blocks = list(tile.cells(BLOCK, BLOCK))
+        found, valid, cells = [], self.footprint.blank(tile), self.footprint.cells(tile)
+        for block, (candidates, block_valid) in zip(
+            blocks, self._blocks.values(blocks, self._search), strict=True
+        ):
+            found.append(_centred_in(candidates, tile))
+            shared = self.footprint.cells(block.intersection(tile))
+            valid[shared.slices_in(cells)] = block_valid[shared.slices_in(self.footprint.cells(block))]
+        return TileResult(tile, self.chooser.choose_in_tile(join(found), self._interior(tile)), valid)
+
+    def _search(self, block: Window) -> tuple[np.ndarray, np.ndarray]:
+        # At the edge of the image a block shrinks, in steps that suit a network's strides.
+        height, width = (-(-length // 16) * 16 for length in block.intersection(self.grid.window).shape)
+        block = Window(block.top, block.left, block.top + height, block.left + width)
+        padded = block.padded(self.margin)
+        planes = self.grid.read(padded)
+        rows, columns = self.footprint.centres(block)
+        valid = ~np.isnan(planes[0][rows - padded.top][:, columns - padded.left])
+        if not valid.any() and np.isnan(planes[0][block.slices_in(padded)]).all():
+            return new_candidates(), valid
+        return self.propose(planes, block), valid
+
+    def _interior(self, tile: Window) -> Window:
+        """The part of a tile that no other tile's candidates can reach."""
+        inner = tile.padded(-self.chooser.reach)
+        sides = zip(tile, inner, self.grid.window, strict=True)
+        return Window(*(side if side == image_side else inner_side for side, inner_side, image_side in sides))
+
+
+def _centred_in(candidates: np.ndarray, window: Window) -> np.ndarray:
+    x, y = candidates["x"], candidates["y"]
+    return candidates.compress(
+        (x >= window.left) & (x < window.right) & (y >= window.top) & (y < window.bottom)
+    )
