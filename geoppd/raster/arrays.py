@@ -35,7 +35,7 @@ class ArraySource:
                 values = values.compute(scheduler="synchronous").values
             except OSError as error:
                 raise InputError(f"{self.header.name} cannot be read: {error.__cause__ or error}") from error
-        valid = None if self._hidden is None else ~self._hidden[part].all(axis=0)
+        valid = None if self._hidden is None else ~np.logical_and.reduce(self._hidden[part])
         return Pixels(np.array(values, self.header.dtype, order="C"), valid)
 
     def close(self) -> None:

@@ -1,10 +1,13 @@
 """Decoding each block once, in whatever order and shape windows are asked for."""
 
+import io
 import math
 import tempfile
 import threading
+import weakref
 from collections import OrderedDict
 from collections.abc import Iterable
+from contextlib import suppress
 from typing import IO, Any
 
 import numpy as np
@@ -19,19 +22,17 @@ ALIGNMENT = 16
 _SMALL_IMAGE_PX = 2**20
 _MIN_BLOCK_SIDE = 256
 _CACHE_BYTES = 96 * 2**20
-_SPOOL_IN_MEMORY_BYTES = 96 * 2**20
-_SPOOL_STEP_BYTES = 4 * 2**20
 
 
 def reading_shape(header: Header) -> tuple[int, int]:
     """Rows and columns that are cheap to read together."""
     rows, columns = header.block_shape
-    if columns >= header.grid.width:
-        columns = header.grid.width
-    else:
+    if columns < header.grid.width:
         rows, columns = (side * math.ceil(_MIN_BLOCK_SIDE / side) for side in (rows, columns))
-        columns = min(_aligned(columns), header.grid.width)
-    return min(_aligned(rows), header.grid.height), columns
+    if header.format != "xarray":
+        # Straddling a strip costs little, but straddling a Dask chunk computes it twice.
+        rows, columns = _aligned(rows), _aligned(columns)
+    return min(rows, header.grid.height), min(columns, header.grid.width)
 
 
 class BlockCache:
@@ -46,9 +47,7 @@ class BlockCache:
         self._shape = self._whole.shape if self._is_small else reading_shape(header)
         self._decoder = _Spool(source) if header.is_sequential and not self._is_small else source
         block_bytes = math.prod(self._shape) * (len(header.labels) * header.dtype.itemsize + 1)
-        # With strips, the rows of two workers and the margins around them must fit, however wide they are.
-        least = math.ceil(384 / self._shape[0]) if self._shape[1] == self._whole.width else 4
-        self._capacity = max(_CACHE_BYTES // block_bytes, least)
+        self._capacity = max(_CACHE_BYTES // block_bytes, 4)
         self._blocks: OrderedDict[Window, _Block] = OrderedDict()
         self._lock = threading.Lock()
 
@@ -57,6 +56,9 @@ class BlockCache:
         if self._is_in_memory:
             return self._source.read(window)
         cells = [cell.intersection(self._whole) for cell in window.cells(*self._shape)]
+        if keep:
+            # However wide the strips, the next window along the same rows must find them all.
+            self._capacity = max(self._capacity, len(cells) * 3 // 2)
         keep = keep or self._is_small or window.width < cells[0].width
         if not keep and not any(cell in self._blocks for cell in cells):
             return self._decoder.read(window)
@@ -108,57 +110,57 @@ class _Spool:
     def __init__(self, source: Source) -> None:
         self._source = source
         header = source.header
-        self._row_bytes = header.grid.width * len(header.labels) * header.dtype.itemsize
+        self._whole = header.grid.window
+        self._bytes = math.prod(self._whole.shape) * len(header.labels) * header.dtype.itemsize
         self._lock = threading.Lock()
         self._file: IO[bytes] | None = None
-        self._starts: list[int] = []
-        self._step = ALIGNMENT * max(1, min(_SPOOL_STEP_BYTES // self._row_bytes // ALIGNMENT, 2))
+        self._strips: list[tuple[int, bool]] = []  # Where each starts in the file, and whether it has a mask.
 
     def read(self, window: Window) -> Pixels:
-        whole = self._source.header.grid.window
-        strips = [strip.intersection(whole) for strip in window.cells(self._step, whole.width)]
+        strips = [strip.intersection(self._whole) for strip in window.cells(ALIGNMENT, self._whole.width)]
         try:
-            return assemble(window, ((strip, self._strip(strip)) for strip in strips))
+            return assemble(window, ((strip, self._load(strip)) for strip in strips))
         except InputError:
             raise
         except OSError as error:
             raise InputError(
-                f"{self._source.header.name} needs {self._row_bytes * whole.height / 1e9:.1f} GB in "
-                f"{tempfile.gettempdir()} to be decoded ({error.strerror}). Free some space, set TMPDIR, or "
-                "convert the image to a tiled GeoTIFF."
+                f"{self._source.header.name} needs {self._bytes / 1e9:.1f} GB in {tempfile.gettempdir()} to "
+                f"be decoded ({error.strerror}). Free some space, set TMPDIR, or convert it to GeoTIFF."
             ) from error
 
     def close(self) -> None:
         with self._lock:
             if self._file is not None:
-                self._file.close()
-            self._file, self._starts = None, []
+                with suppress(OSError):  # What could not be written is no longer wanted.
+                    self._file.close()
+            self._file, self._strips = None, []
         self._source.close()
 
-    def _strip(self, strip: Window) -> Pixels:
-        header = self._source.header
-        while True:
-            with self._lock:
-                if self._file is None:
-                    self._file = tempfile.SpooledTemporaryFile(_SPOOL_IN_MEMORY_BYTES)  # noqa: SIM115
-                if strip.top // self._step >= len(self._starts):
-                    self._decode_next(self._file)
-                    continue
-                self._file.seek(self._starts[strip.top // self._step])
-                stored = self._file.read(self._row_bytes * strip.height)
-                bits = self._file.read(math.ceil(math.prod(strip.shape) / 8))
-            valid = np.unpackbits(np.frombuffer(bits, np.uint8), count=math.prod(strip.shape)).view(bool)
-            values = np.frombuffer(stored, header.dtype).reshape(-1, *strip.shape)
-            return Pixels(values, None if valid.all() else valid.reshape(strip.shape))
+    def _load(self, strip: Window) -> Pixels:
+        header, index = self._source.header, strip.top // ALIGNMENT
+        with self._lock:
+            if self._file is None:
+                is_small = self._bytes <= _CACHE_BYTES
+                self._file = io.BytesIO() if is_small else tempfile.TemporaryFile()  # noqa: SIM115
+                weakref.finalize(self, self._file.close)
+            while index >= len(self._strips):
+                self._decode_next(self._file)
+            start, has_mask = self._strips[index]
+            self._file.seek(start)
+            stored = self._file.read(self._bytes // self._whole.height * strip.height)
+            mask = self._file.read(math.prod(strip.shape) if has_mask else 0)
+        values = np.frombuffer(stored, header.dtype).reshape(-1, *strip.shape)
+        return Pixels(values, np.frombuffer(mask, bool).reshape(strip.shape) if has_mask else None)
 
     def _decode_next(self, file: IO[bytes]) -> None:
-        grid, top = self._source.header.grid, len(self._starts) * self._step
-        strip = Window(top, 0, min(top + self._step, grid.height), grid.width)
+        top = len(self._strips) * ALIGNMENT
+        strip = Window(top, 0, top + ALIGNMENT, self._whole.width).intersection(self._whole)
         values, valid = self._source.read(strip)
-        start = file.seek(0, 2)
+        start = file.seek(0, io.SEEK_END)
         file.write(values.data)
-        file.write(np.packbits(np.ones(strip.shape, bool) if valid is None else valid).data)
-        self._starts.append(start)
+        if valid is not None:
+            file.write(valid.data)
+        self._strips.append((start, valid is not None))
 
 
 def assemble(window: Window, parts: Iterable[tuple[Window, Pixels]]) -> Pixels:

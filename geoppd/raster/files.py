@@ -29,6 +29,8 @@ _MAX_BLOCK_BYTES = 2**32
 class _DatasetSource:
     """Reads through whichever handle `_handle` lends."""
 
+    _strict_jpeg = True
+
     def __init__(self, dataset: Dataset, name: str, path: str | None) -> None:
         self.header = _read_header(dataset, name, path)
         flags = dataset.mask_flag_enums[0]
@@ -42,7 +44,11 @@ class _DatasetSource:
     def read(self, window: Window) -> Pixels:
         header = self.header
         area = (window.top, window.bottom), (window.left, window.right)
-        with gdal.reading(header.name), gdal.small_block_cache, self._handle() as dataset:
+        with (
+            gdal.reading(header.name, strict_jpeg=self._strict_jpeg),
+            gdal.small_block_cache,
+            self._handle() as dataset,
+        ):
             valid = dataset.read_masks(1, window=area) > 0 if self._has_mask else None
             if valid is not None and not valid.any():
                 return Pixels(np.zeros((len(header.labels), *window.shape), header.dtype), valid)
@@ -59,9 +65,9 @@ class _DatasetSource:
 class FileSource(_DatasetSource):
     """An image that can be opened again by name. GDAL's handles are not thread-safe, so each read has one."""
 
-    def __init__(self, path: str, name: str, **options: Any) -> None:
-        self._path, self._options = path, options
-        with gdal.reading(name):
+    def __init__(self, path: str, name: str, *, strict_jpeg: bool = True, **options: Any) -> None:
+        self._path, self._options, self._strict_jpeg = path, options, strict_jpeg
+        with gdal.reading(name, strict_jpeg=strict_jpeg):
             dataset = gdal.open_dataset(path, **options)
             try:
                 super().__init__(dataset, name, path)
@@ -125,8 +131,13 @@ def open_path(path: str | os.PathLike[str]) -> FileSource:
     if not os.path.exists(local):  # noqa: PTH110  (Path.exists raises on a folder that may not be entered)
         raise InputError(f"{name} does not exist. Check the spelling and the folder.")
     try:
-        return FileSource(str(local), name)
+        source = FileSource(str(local), name)
+        if source.header.format == "JPEG":
+            source.read(Window(0, 0, 1, 1))  # The rest of the header is parsed with the first row.
+        return source
     except InputError as error:
+        if gdal.is_quirky_jpeg(local, error):
+            return FileSource(str(local), name, strict_jpeg=False)
         if local.is_dir():
             raise InputError(f"{name} is a folder. Name one image in it, or use `geoppd batch`.") from error
         raise
@@ -159,6 +170,8 @@ def _read_header(dataset: Dataset, name: str, path: str | None) -> Header:
     check_dimensions(name, dataset.count, *dataset.shape)
     dtype = np.result_type(*(working_dtype(name, stored) for stored in set(dataset.dtypes)))
     files = _local_files(dataset)
+    if dataset.driver == "ENVI" and files:
+        _check_raw_size(dataset, name, files[0])
     crs = dataset.crs
     is_placed = dataset.transform != Affine.identity()
     if not crs and is_placed and path and not gdal.is_remote(path) and (prj := find_prj(Path(path))):
@@ -191,6 +204,15 @@ def _read_header(dataset: Dataset, name: str, path: str | None) -> Header:
         is_palette=is_palette,
         is_sequential=is_sequential,
     )
+
+
+def _check_raw_size(dataset: Dataset, name: str, path: Path) -> None:
+    """GDAL takes a short ENVI file for a sparse one, and fills it up with zeros."""
+    needed = dataset.count * dataset.height * dataset.width * np.dtype(dataset.dtypes[0]).itemsize
+    if path.stat().st_size < needed and dataset.tags(ns="ENVI").get("file_compression", "0") == "0":
+        raise InputError(
+            f"{name} is truncated: its header calls for {needed:,} bytes. Copy or export it again."
+        )
 
 
 def _read_palette(dataset: Dataset) -> np.ndarray:

@@ -18,12 +18,15 @@ from geoppd.window import Window
 
 # In 8-bit levels: JPEG shifts a flat colour by a few, and rings by tens within a macroblock of an edge.
 _DRIFT = 3
+_TRACE = 8
 _RINGING = 32
+_MAX_SPREAD_PX = 30
 _SMEAR_RIM_PX = 2
 # Ground that fades into black or white passes through this range on its way.
 _FADING = 14
 _MAX_FADED_SHARE = 0.25
 _MIN_COLLAR_PX = 4
+_MAX_ISLAND_RADIUS = 6
 _PROBE_ROWS = 5
 _MAX_BODY_PX = 1000
 _SIGNED_FILLS = (0, 1, 255, -9999, -10000, -32767, -32768)
@@ -68,29 +71,28 @@ def _border_points(whole: Window) -> Iterator[tuple[int, int]]:
 
 def margin_for(fill: Fill, run: int) -> int:
     """How far away a pixel can change the outcome of `fill_mask`; whole cells."""
-    return CELL * (math.ceil(run / CELL) + 2 if fill.is_declared else 2 * math.ceil(run / CELL) + 1)
+    for_runs = math.ceil((run + _MAX_SPREAD_PX + _SMEAR_RIM_PX) / CELL)
+    return CELL * (for_runs if fill.is_declared else max(for_runs, 2 * _island_radius(run) + 1))
 
 
 def matches(pixels: Pixels, fill: Fill) -> np.ndarray:
     """Where a pixel that is not hidden already has the fill's colour. Only nodata has to be exact."""
-    compare: np.ufunc = np.equal
-    level = fill.level
-    if not fill.is_declared and pixels.values.dtype == np.uint8:
-        compare, level = (np.less_equal, _DRIFT) if level == 0 else (np.greater_equal, 255 - _DRIFT)
-    same = compare(pixels.values[0], level)
-    if same.any():
-        for band in pixels.values[1:]:
-            same &= compare(band, level)
-    return same if pixels.valid is None else same & pixels.valid
+    return _within(pixels, fill, 0 if fill.is_declared else _DRIFT)
 
 
-def may_hold_fill(same: np.ndarray, run: int) -> bool:
+def traces(pixels: Pixels, fill: Fill) -> np.ndarray:
+    """Where a pixel is close to the fill's colour. A cell that holds no trace holds no fill."""
+    return _within(pixels, fill, _TRACE)
+
+
+def may_hold_fill(traced: np.ndarray, valid: np.ndarray | None, run: int) -> bool:
     """False when `fill_mask` is sure to find nothing in these whole cells, whatever lies around them."""
-    if not same.any():
+    if not traced.any():
         return False
-    bottom, right = ((side - 1) // CELL * CELL for side in same.shape)
-    rim = same[:CELL], same[bottom:], same[:, :CELL], same[:, right:]
-    return any(part.any() for part in rim) or bool(_long_runs(same, run).any())
+    passable = traced if valid is None else traced | ~valid
+    bottom, right = ((side - 1) // CELL * CELL for side in passable.shape)
+    rim = passable[:CELL], passable[bottom:], passable[:, :CELL], passable[:, right:]
+    return any(part.any() for part in rim) or bool(_long_runs(passable, run).any())
 
 
 def fill_mask(pixels: Pixels, fill: Fill, run: int, padding: Padding) -> np.ndarray | None:
@@ -98,19 +100,19 @@ def fill_mask(pixels: Pixels, fill: Fill, run: int, padding: Padding) -> np.ndar
     same = matches(pixels, fill)
     if same.all():
         return np.pad(same, padding)
-    same = np.pad(same, padding)
-    mask = _long_runs(same, run)
+    # A run goes on under pixels that are hidden already, so a fringe along an alpha edge is caught.
+    passable = same if pixels.valid is None else same | ~pixels.valid
+    mask, same = np.pad(same & _long_runs(passable, run), padding), np.pad(same, padding)
     if not mask.any():
         return None
-    share = _by_cell(same.view(np.uint8), np.add) / CELL**2
     near = same
-    if pixels.values.dtype == np.uint8:
+    if _may_smear(pixels, fill):
         distance = np.pad(_byte_distance(pixels.values, fill), padding, constant_values=255)
         # Ringing grows with the contrast at the edge, so dark ground beside a black collar is kept.
         tolerance = np.minimum(_by_cell(distance, np.maximum) // 4, _RINGING).astype(np.uint8)
         near = same | (distance <= _to_pixels(tolerance))
-    # Staying in cells that hold the colour itself lets `may_hold_fill` clear most windows at a glance.
-    reach = _to_pixels(share > 0)
+    # Staying in cells that hold a trace lets `may_hold_fill` clear most windows at a glance.
+    reach = _to_pixels(_count(np.pad(traces(pixels, fill), padding)) > 0)
     mask = _spread(mask, near & reach)
     smear = mask & ~same
     if smear.any():
@@ -118,18 +120,30 @@ def fill_mask(pixels: Pixels, fill: Fill, run: int, padding: Padding) -> np.ndar
             smear = _dilated(smear)
         mask |= smear & reach
     if not fill.is_declared:
-        occupied = _by_cell((~near).view(np.uint8), np.maximum) > 0
-        mask &= ~_to_pixels(_around_islands(occupied, share > 0.5, math.ceil(run / CELL)))
+        occupied, filled = _count(~near) > 0, _count(same) > CELL**2 / 2
+        mask &= ~_to_pixels(_around_islands(occupied, filled, _island_radius(run)))
     return mask
+
+
+def _may_smear(pixels: Pixels, fill: Fill) -> bool:
+    return pixels.values.dtype == np.uint8 and fill.level in (0, 255)
+
+
+def _within(pixels: Pixels, fill: Fill, slack: int) -> np.ndarray:
+    compare: np.ufunc = np.equal
+    level = fill.level
+    if _may_smear(pixels, fill):
+        compare, level = (np.less_equal, slack) if level == 0 else (np.greater_equal, 255 - slack)
+    close = compare(pixels.values[0], level)
+    if close.any():
+        for band in pixels.values[1:]:
+            close &= compare(band, level)
+    return close if pixels.valid is None else close & pixels.valid
 
 
 def _byte_distance(values: np.ndarray, fill: Fill) -> np.ndarray:
     """The largest difference from the fill in any 8-bit band."""
-    if fill.level == 0:
-        return values.max(axis=0)
-    if fill.level == 255:
-        return 255 - values.min(axis=0)
-    return np.abs(values.astype(np.int16) - fill.level).max(axis=0).astype(np.uint8)
+    return values.max(axis=0) if fill.level == 0 else 255 - values.min(axis=0)
 
 
 def _borders_imagery(rows: list[Pixels], fill: Fill) -> bool:
@@ -159,22 +173,25 @@ def _borders_imagery(rows: list[Pixels], fill: Fill) -> bool:
 
 def _long_runs(mask: np.ndarray, length: int) -> np.ndarray:
     """The pixels that are among `length` or more in a row or a column."""
+    return _long_in_columns(mask, length) | _long_in_columns(mask.T, length).T
+
+
+def _long_in_columns(mask: np.ndarray, length: int) -> np.ndarray:
+    covered = np.zeros_like(mask)
+    if len(mask) < length:
+        return covered
+    # Doubling the shift each time checks `length` pixels in about log2(length) passes.
     steps = [2**power for power in range(int(math.log2(length)))]
     steps.append(length - 1 - sum(steps))
-    found = np.zeros_like(mask)
-    for lines, found_lines in ((mask, found), (mask.T, found.T)):
-        if len(lines) < length:
-            continue
-        starts = lines
-        for step in steps:
-            starts = starts[: len(starts) - step] & starts[step:]
-        if starts.any():
-            covered = np.zeros_like(lines)
-            covered[: len(starts)] = starts
-            for step in steps:
-                covered[step:] |= covered[: len(covered) - step]
-            found_lines |= covered
-    return found
+    starts = mask
+    for step in steps:
+        starts = starts[: len(starts) - step] & starts[step:]
+        if not starts.any():
+            return covered
+    covered[: len(starts)] = starts
+    for step in steps:
+        covered[step:] |= covered[: len(covered) - step]
+    return covered
 
 
 def _dilated(mask: np.ndarray) -> np.ndarray:
@@ -188,13 +205,17 @@ def _dilated(mask: np.ndarray) -> np.ndarray:
 
 
 def _spread(mask: np.ndarray, allowed: np.ndarray) -> np.ndarray:
-    """Grow through `allowed` pixels, by a cell at most."""
-    for _ in range(CELL):
+    """Grow through `allowed` pixels, for a bounded distance."""
+    for _ in range(_MAX_SPREAD_PX):
         grown = _dilated(mask) & allowed
         if np.array_equal(grown, mask):
             break
         mask = grown
     return mask
+
+
+def _island_radius(run: int) -> int:
+    return min(math.ceil(run / CELL), _MAX_ISLAND_RADIUS)
 
 
 def _around_islands(occupied: np.ndarray, filled: np.ndarray, radius: int) -> np.ndarray:
@@ -214,6 +235,10 @@ def _by_cell(levels: np.ndarray, combine: np.ufunc) -> np.ndarray:
     """Sum or maximum of each cell. A sum must fit a byte for each column of a cell."""
     by_column = combine.reduce(levels.reshape(-1, CELL, levels.shape[1]), axis=1, dtype=np.uint8)
     return combine.reduce(by_column.reshape(len(by_column), -1, CELL), axis=2)
+
+
+def _count(mask: np.ndarray) -> np.ndarray:
+    return _by_cell(mask.view(np.uint8), np.add)
 
 
 def _to_pixels(cells: np.ndarray) -> np.ndarray:

@@ -1,11 +1,12 @@
 """Calling GDAL safely: its settings, its block cache, its warnings and its errors."""
 
+import mmap
 import re
 import threading
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import PurePath
+from pathlib import Path, PurePath
 from typing import Any
 
 import rasterio
@@ -19,10 +20,10 @@ _BLOCK_CACHE_BYTES = 32 * 2**20
 _SETTINGS = {
     "GDAL_VRT_ENABLE_PYTHON": "NO",
     # Each of these would turn a damaged file into made-up pixels.
-    "GDAL_ERROR_ON_LIBJPEG_WARNING": "TRUE",
     "GTIFF_IGNORE_READ_ERRORS": "NO",
     "GDAL_PNG_WHOLE_IMAGE_OPTIM": "NO",
 }
+_JPEG_SCAN, _JPEG_END = b"\xff\xda", b"\xff\xd9"
 _PROPRIETARY = {".ecw": "ECW", ".sid": "MrSID"}
 
 # `catch_warnings` swaps a global, so two threads must not be inside it at once.
@@ -55,10 +56,10 @@ small_block_cache = _SmallBlockCache()
 
 
 @contextmanager
-def reading(name: str) -> Iterator[None]:
+def reading(name: str, *, strict_jpeg: bool = True) -> Iterator[None]:
     """Apply the settings, and turn whatever GDAL raises into an `InputError` that names the image."""
     try:
-        with rasterio.Env(**_SETTINGS):
+        with rasterio.Env(GDAL_ERROR_ON_LIBJPEG_WARNING=strict_jpeg, **_SETTINGS):
             yield
     except (RasterioError, CPLE_BaseError, CRSError) as error:
         raise InputError(_explain(name, error)) from error
@@ -75,6 +76,17 @@ def is_remote(path: str) -> bool:
     return re.match(r"/vsi\w+[/?]|[A-Za-z][\w+]+://", path) is not None
 
 
+def is_quirky_jpeg(path: Path, error: InputError) -> bool:
+    """Whether `error` is only libjpeg's complaint about a header that some cameras and phones write.
+
+    libjpeg reports nothing after its first complaint, so the end of the image is looked for here.
+    """
+    if not re.search(r"Invalid SOS parameters|extraneous bytes before marker 0x(?!d[0-79])", str(error)):
+        return False
+    with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
+        return content.rfind(_JPEG_END) > content.rfind(_JPEG_SCAN)
+
+
 def _explain(name: str, error: BaseException) -> str:
     if kind := _PROPRIETARY.get(PurePath(name).suffix.lower()):
         return (
@@ -87,6 +99,10 @@ def _explain(name: str, error: BaseException) -> str:
     reason = " ".join(str(error).split()).rstrip(".")
     if "not recognized as" in reason:
         return f"{name} is damaged, or is not an image in a known format such as GeoTIFF, JPEG or PNG."
-    if "Python" in reason:
+    if "No such file" in reason:
+        return f"{name} needs a file that is missing ({reason}). Put it back, or correct the path."
+    if "HTTP response code" in reason or "CURL error" in reason:
+        return f"{name} cannot be fetched ({reason}). Check the address, or download the file."
+    if "Python code" in reason:
         return f"{name} asks to run Python code, which geoppd never allows. Save the result as a GeoTIFF."
     return f"{name} cannot be read: {reason}. If it is truncated or damaged, copy or export it again."

@@ -14,7 +14,7 @@ from geoppd.errors import InputError
 from geoppd.raster.arrays import wrap_numpy, wrap_xarray
 from geoppd.raster.bands import find_alpha, name_bands, select_bands
 from geoppd.raster.blocks import BlockCache, reading_shape
-from geoppd.raster.files import Dataset, borrow_dataset, open_path
+from geoppd.raster.files import borrow_dataset, open_path
 from geoppd.raster.georeference import with_resolution
 from geoppd.raster.source import Pixels, Source
 from geoppd.raster.validity import ValidPixels
@@ -131,7 +131,7 @@ def _open_source(source: Any) -> Source:
         source = source.name
     if isinstance(source, str | os.PathLike):
         return open_path(source)
-    if isinstance(source, Dataset):
+    if isinstance(source, rasterio.io.DatasetReaderBase):
         return borrow_dataset(source)
     if isinstance(source, np.ndarray):
         return wrap_numpy(source)

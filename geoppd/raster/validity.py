@@ -6,14 +6,18 @@ from typing import Any
 
 import numpy as np
 
+from geoppd.memo import Memo
 from geoppd.raster.blocks import ALIGNMENT, BlockCache
-from geoppd.raster.fill import Fill, fill_mask, find_collars, margin_for, matches, may_hold_fill
+from geoppd.raster.fill import Fill, fill_mask, find_collars, margin_for, matches, may_hold_fill, traces
 from geoppd.raster.source import Header, Pixels, both_valid
 from geoppd.window import Window
 
-_PIECE_SHAPE = (512, 512)
+_PIECE_SIDE = 512
+_STRIPED_PIECE_ROWS = 128
 # Beyond this a float is a stand-in for "no data", whatever the header says.
 _LARGEST_VALUE = 1e30
+
+_Suspect = tuple[Window, Fill, int]
 
 
 class ValidPixels:
@@ -25,6 +29,10 @@ class ValidPixels:
         self.nodata = _storable(header.nodata, header.dtype)
         # Unsigned pixels clip, so a bird can reach the nodata value; other types keep that value apart.
         self._nodata_is_colour = header.dtype.kind == "u"
+        is_striped = header.block_shape[1] >= self._whole.width > 4 * _PIECE_SIDE
+        self._piece_shape = _STRIPED_PIECE_ROWS if is_striped else _PIECE_SIDE, _PIECE_SIDE
+        across = math.ceil(self._whole.width / _PIECE_SIDE)
+        self._masks: Memo[_Suspect, np.ndarray | None] = Memo(2 * across if is_striped else 16)
 
     @cached_property
     def fills(self) -> list[Fill]:
@@ -33,22 +41,40 @@ class ValidPixels:
 
     def read(self, window: Window, run: int) -> Pixels:
         """The pixels of `window`. A fill colour is fill where `run` pixels in a line have it."""
-        fills = self.fills
-        area = _whole_cells(window).intersection(self._whole) if fills else window
+        area = _whole_cells(window).intersection(self._whole) if self.fills else window
         stored = self._blocks.read(area)
-        values, valid = self._declared(stored)
-        suspects = [
-            (fill, piece) for fill in fills for piece in _suspects(Pixels(values, valid), area, fill, run)
-        ]
-        if suspects:
-            self._blocks.remember(area, stored)
-            valid = np.ones(area.shape, bool) if valid is None else valid.copy()
-            for fill, piece in suspects:
-                if (mask := self._fill_in(piece, fill, run)) is not None:
-                    valid[piece.slices_in(area)] &= ~mask
+        values, valid = declared = self._declared(stored)
+        for fill in self.fills:
+            valid = both_valid(valid, self._outside(fill, run, area, declared, stored))
         values, valid = Pixels(values, valid).cropped(*window.slices_in(area))
         valid = None if valid is None or valid.all() else np.ascontiguousarray(valid)
         return Pixels(np.ascontiguousarray(values), valid)
+
+    def _outside(
+        self, fill: Fill, run: int, area: Window, pixels: Pixels, stored: Pixels
+    ) -> np.ndarray | None:
+        """Where `area` is not this fill. Its surroundings are read only for pieces that leave a doubt."""
+        traced = traces(pixels, fill)
+        if not traced.any():
+            return None
+        outside = np.ones(area.shape, bool)
+        for piece in area.cells(*self._piece_shape):
+            shared = piece.intersection(area)
+            part = shared.slices_in(area)
+            inside = pixels.cropped(*part)
+            if (
+                fill.is_declared
+                and max(shared.shape) >= run
+                and traced[part].all()
+                and matches(inside, fill).all()
+            ):
+                outside[part] = False
+            elif may_hold_fill(traced[part], inside.valid, run):
+                self._blocks.remember(area, stored)
+                (mask,) = self._masks.values([(piece, fill, run)], self._mask)
+                if mask is not None:
+                    outside[part] = ~mask[shared.slices_in(piece)]
+        return outside
 
     def _probe(self, window: Window) -> Pixels:
         return self._declared(self._blocks.read(window, keep=True))
@@ -76,8 +102,9 @@ class ValidPixels:
             valid = both_valid(valid, ~(is_nodata.all(axis=0) if is_ordinary else is_nodata.any(axis=0)))
         return Pixels(values, valid)
 
-    def _fill_in(self, piece: Window, fill: Fill, run: int) -> np.ndarray | None:
-        padded = _whole_cells(piece).padded(margin_for(fill, run))
+    def _mask(self, suspect: _Suspect) -> np.ndarray | None:
+        piece, fill, run = suspect
+        padded = _whole_cells(piece.intersection(self._whole)).padded(margin_for(fill, run))
         inside = padded.intersection(self._whole)
         padding = (
             (inside.top - padded.top, padded.bottom - inside.bottom),
@@ -89,15 +116,6 @@ class ValidPixels:
     def __getstate__(self) -> dict[str, Any]:
         # Probed here once, or every task of every worker would do it.
         return self.__dict__ | {"fills": self.fills}
-
-
-def _suspects(pixels: Pixels, area: Window, fill: Fill, run: int) -> list[Window]:
-    """The pieces of `area` whose surroundings must be looked at."""
-    same = matches(pixels, fill)
-    if not same.any():
-        return []
-    pieces = (piece.intersection(area) for piece in area.cells(*_PIECE_SHAPE))
-    return [piece for piece in pieces if may_hold_fill(same[piece.slices_in(area)], run)]
 
 
 def _whole_cells(window: Window) -> Window:
