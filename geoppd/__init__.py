@@ -11,6 +11,7 @@ _FUNCTION_MODULES = {
     "detect": "geoppd.detection",
     "detect_to_file": "geoppd.detection",
     "simulate": "geoppd.simulation",
+    "evaluate": "geoppd.fitting.evaluation",
     "info": "geoppd.description",
 }
 

@@ -179,7 +179,7 @@ def _rows(
     file: TextIO, path: Path, separator: str, header: list[str], header_line: int
 ) -> Iterator[tuple[int, list[str]]]:
     reader = csv.reader(file, delimiter=separator, skipinitialspace=True)
-    width = len(header)
+    width = max(place for place, title in enumerate(header) if title) + 1
     last_line = header_line
     try:
         for raw in reader:

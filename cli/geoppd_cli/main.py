@@ -15,6 +15,7 @@ from geoppd import GeoppdError, __version__
 COMMANDS = (
     "detect",
     "simulate",
+    "evaluate",
     "info",
 )
 

@@ -102,8 +102,7 @@ def keep_classes(all_marks: Sequence[Marks], classes: Sequence[str] | str | None
 
 def recorded_image(record: dict[str, Any] | None) -> str | None:
     """The path of the image that a result was made from."""
-    image = (record or {}).get("image")
-    return image.get("path") if isinstance(image, dict) else image
+    return ((record or {}).get("image") or {}).get("path")
 
 
 def centres(objects: gpd.GeoDataFrame) -> NDArray[np.float64]:

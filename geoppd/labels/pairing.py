@@ -53,7 +53,7 @@ def pair_with_images(labelled: LayerSource, image: Any, class_column: str | None
     for file, source in files:
         all_marks, label_path = read_marks(file, class_column=class_column), _as_path(file)
         if source is not None:
-            own = [Pair(_marks_of(source, all_marks), source)]
+            own = [Pair(marks, source) for marks in _marks_of(source, all_marks)]
         elif label_path is None:
             raise NoImageError("Labels in a data frame need the image that they were made on. Give `image`.")
         else:
@@ -74,16 +74,24 @@ def _name_of(image: Any) -> str:
     return base_name(str(image if isinstance(image, str | os.PathLike) else getattr(image, "name", "array")))
 
 
-def _marks_of(image: Any, all_marks: list[Marks]) -> Marks:
+def _marks_of(image: Any, all_marks: list[Marks]) -> list[Marks]:
     """The marks of one image. The only set in a file is taken whatever image it names, as names change."""
-    name = _name_of(image).casefold()
-    own = [marks for marks in all_marks if base_name(marks.image or "").casefold() == name]
-    if len(all_marks) > 1 and len(own) != 1:
+    name = _name_of(image)
+    own = [marks for marks in all_marks if base_name(marks.image or "").casefold() == name.casefold()]
+    # a/1.jpg and b/1.jpg are two images, where 1.jpg and C:/survey/1.jpg are two spellings of one.
+    if len(set(map(_folder_of, own)) - {""}) > 1:
+        folder = (_as_path(image) or Path()).absolute().parent.name.casefold()
+        own = [marks for marks in own if _folder_of(marks) == folder]
+    if len(all_marks) > 1 and not own:
         raise InputError(
             f"{all_marks[0].origin} labels {len(all_marks)} images, such as {all_marks[0].image}, and "
-            f"{len(own) or 'none'} of them are called {_name_of(image)}. Check the image's name."
+            f"none of them is {name}. Check the image's name and folder."
         )
-    return (own or all_marks)[0]
+    return own or all_marks
+
+
+def _folder_of(marks: Marks) -> str:
+    return PureWindowsPath(marks.image or "").parent.name.casefold()
 
 
 def _merge_repeats(pairs: list[Pair]) -> list[Pair]:
@@ -93,6 +101,11 @@ def _merge_repeats(pairs: list[Pair]) -> list[Pair]:
         key = image.resolve() if isinstance(image, Path) else id(image)
         if key in merged:
             first = merged[key].marks
+            if len({_folder_of(first), _folder_of(marks)} - {""}) > 1:
+                raise InputError(
+                    f"{marks.origin} labels both {first.image} and {marks.image}, and only {image} was found. "
+                    "Give the folder that those paths start from with --image."
+                )
             parts = [each.classes for each in (first, marks) if each.classes is not None]
             classes = np.concatenate(parts) if parts else None
             marks = replace(first, xy=np.concatenate([first.xy, marks.xy]), classes=classes)

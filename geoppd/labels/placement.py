@@ -13,6 +13,7 @@ from geoppd.errors import InputError
 from geoppd.labels.marks import Marks
 from geoppd.raster import PixelGrid
 from geoppd.raster.grid import PHOTO_TRANSFORM
+from geoppd.vector.formats import WGS84
 from geoppd.vector.layers import reproject, reproject_xy
 
 Points = NDArray[np.float64]
@@ -39,14 +40,19 @@ def map_to_pixels(xy: Points, crs: CRS | None, grid: PixelGrid) -> Points:
 def marks_to_pixels(marks: Marks, grid: PixelGrid) -> Points:
     if marks.space == "map":
         return map_to_pixels(marks.xy, marks.crs, grid)
-    # A table exported from a GIS calls its map coordinates x and y too.
-    as_map = map_to_pixels(marks.xy, None, grid)
-    if not _on_image(marks.xy, grid).any() and _on_image(as_map, grid).any():
-        return as_map
-    return marks.xy
+    # A table exported from a GIS calls its map coordinates x and y too. Degrees can pass for pixels, but then
+    # they all lie within one.
+    if _on_image(marks.xy, grid).any() and (grid.crs is None or np.ptp(marks.xy, axis=0).max() > 1):
+        return marks.xy
+    readings = (
+        map_to_pixels(marks.xy, crs, grid) for crs in ([None, WGS84] if _is_on_earth(grid) else [None])
+    )
+    return next((points for points in readings if _on_image(points, grid).any()), marks.xy)
 
 
-def place_marks(marks: Marks, grid: PixelGrid, image: str, *, may_miss: bool = False) -> Points:
+def place_marks(
+    marks: Marks, grid: PixelGrid, image: str, *, may_miss: bool = False, what: str = "labels"
+) -> Points:
     """The labels that lie on the image, in pixels. Unless `may_miss`, it is an error if too few do."""
     points = marks_to_pixels(marks, grid)
     inside = _on_image(points, grid)
@@ -55,7 +61,7 @@ def place_marks(marks: Marks, grid: PixelGrid, image: str, *, may_miss: bool = F
     allowed = max(1, MAX_SHARE_OUTSIDE * len(points)) if points is marks.xy else len(points)
     if outside and not may_miss and (outside > allowed or not inside.any()):
         raise InputError(
-            f"{outside} of the {len(points)} labels in {marks.origin} lie outside {image}. "
+            f"{outside} of the {len(points)} {what} in {marks.origin} lie outside {image}. "
             + _likely_cause(marks, points, grid)
         )
     if points is marks.xy and len(points) > 2 and points.max() <= 1:
@@ -64,6 +70,10 @@ def place_marks(marks: Marks, grid: PixelGrid, image: str, *, may_miss: bool = F
             "the width and height: multiply them by those."
         )
     return np.clip(points[inside], 0, (grid.width, grid.height))
+
+
+def _is_on_earth(grid: PixelGrid) -> bool:
+    return grid.crs is not None and grid.crs.geodetic_crs is not None
 
 
 def _is_plain_photo(grid: PixelGrid) -> bool:
@@ -96,8 +106,8 @@ def _likely_cause(marks: Marks, points: Points, grid: PixelGrid) -> str:
                 f"The layer says that its CRS is {marks.crs.name}, but the numbers fit {grid.crs.name}. "
                 "Assign that CRS to it."
             )
-        if marks.crs is None and fit(map_to_pixels(xy, CRS.from_epsg(4326), grid)):
-            return "They look like degrees. Call the columns longitude and latitude, or assign EPSG:4326."
+        if marks.crs is None and _is_on_earth(grid) and fit(map_to_pixels(xy, WGS84, grid)):
+            return "They look like degrees. Assign EPSG:4326 to the layer."
         if not in_pixels and (fit(xy) or fit(xy * (1, -1))):
             return "They look like pixels, made on a copy without georeferencing. Give them as a CSV of x,y."
     if not in_pixels and marks.crs is None:
@@ -133,7 +143,7 @@ def regions_on_image(area: shapely.Geometry, grid: PixelGrid) -> list[shapely.Po
 
 def within(regions: Sequence[shapely.Polygon], points: Any) -> NDArray[np.bool_]:
     """Which points lie in any of the regions, edges included."""
-    area = shapely.multipolygons(list(regions))
+    area = shapely.MultiPolygon(regions)
     shapely.prepare(area)
     return shapely.intersects_xy(area, np.asarray(points, float).reshape(-1, 2))
 

@@ -57,7 +57,10 @@ def read_result(path: PathLike) -> Result:
 def read_record(path: PathLike) -> dict[str, Any] | None:
     """The record of a result, without reading its objects."""
     path, named = split_layer_name(path)
-    description = _find_layer(path, named)[1] if path.suffix.lower() == ".gpkg" else _read_sidecar(path)
+    is_package = path.suffix.lower() == ".gpkg"
+    if is_package and path.is_file() and not geopackage.read_descriptions(path):
+        return None
+    description = _find_layer(path, named)[1] if is_package else _read_sidecar(path)
     return None if description is None else description["record"]
 
 
