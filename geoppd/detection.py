@@ -23,6 +23,7 @@ def detect(
     *,
     size: Sequence[str] | None = None,
     polarity: str | None = None,
+    model: PathLike | None = None,
     evidence: str = "auto",
     bands: str | Sequence[int | str] | None = None,
     resolution: str | None = None,
@@ -50,6 +51,8 @@ def detect(
         The narrowest width and the longest length of an object, each with a unit: m, cm, mm or px.
     polarity
         Whether objects are "bright" or "dark" against the ground. By default it is found from the image.
+    model
+        A file from `calibrate` or `train`. It carries its own size and polarity.
     evidence
         "auto" for the bundled network, or "contrast" for the papers' model.
     bands
@@ -93,6 +96,7 @@ def detect(
     settings = Settings(
         size=size,
         polarity=polarity,
+        model=model,
         evidence=evidence,
         bands=bands,
         resolution=resolution,

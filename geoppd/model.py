@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -73,6 +74,18 @@ class Model:
         if self.network is None:
             return ContrastEvidence(shapes, self.threshold, self.variance_floor, least_noise)
         return NetworkEvidence(shapes, self.threshold, self.variance_floor, least_noise, self.network)
+
+    def describe(self, raster: Raster) -> dict[str, Any]:
+        """What a run's summary says of the model."""
+        weights = zip(raster.bands, self.weights[0], strict=True)
+        return {
+            "size": [str(length) for length in self.size],
+            "polarity": self.polarity,
+            "evidence": "contrast" if self.network is None else "network",
+            "band_weights": {str(band.number): round(weight, 4) for band, weight in weights},
+            "threshold": self.threshold,
+            "max_overlap": self.max_overlap,
+        }
 
 
 def model_for(raster: Raster, settings: Settings) -> Model:

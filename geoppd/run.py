@@ -3,7 +3,6 @@
 import math
 import time
 from collections.abc import Callable, Iterator
-from dataclasses import asdict
 from typing import Any
 
 import geopandas
@@ -16,7 +15,7 @@ from geoppd.model import model_for
 from geoppd.raster import Raster
 from geoppd.raster.plane import WorkingGrid
 from geoppd.settings import Settings, check_whole_number
-from geoppd.solvers.methods import GRAPH_SOLVERS
+from geoppd.solvers.methods import method_for
 from geoppd.tiling.footprint import Footprint
 from geoppd.tiling.scheduler import Scheduler
 from geoppd.tiling.seams import Chooser, SeamPass
@@ -46,8 +45,10 @@ class Run:
         self._tile_shape = tile_shape(tile_size, step)
         grid = WorkingGrid(raster, self.model.weights, step, rows_kept=self._tile_shape[0] + 384)
         prior = Prior(self.model.max_overlap, float(settings.overlap_cost))
-        chooser = Chooser(prior, GRAPH_SOLVERS[settings.solver], math.ceil(length))
-        self._job = TileJob(grid, evidence.candidates, evidence.margin, chooser, Footprint(grid.window))
+        method = method_for(settings.solver, evidence, prior, settings.seed)
+        chooser = Chooser(prior, method.solver, math.ceil(length))
+        self._proves = method.proves
+        self._job = TileJob(grid, method.propose, method.margin, chooser, Footprint(grid.window))
         self._valid = self._job.footprint.blank()
         self._count = self._optimal = self._energy = 0
         self._seam_seconds = 0.0
@@ -91,7 +92,7 @@ class Run:
 
     def summary(self) -> dict[str, Any]:
         """The count, and what was used to reach it."""
-        model, grid = self.model, self.raster.grid
+        grid = self.raster.grid
         valid_share = self._job.footprint.share(self._valid)
         area = (
             None
@@ -102,18 +103,10 @@ class Run:
             "count": self._count,
             "area_m2": None if area is None else round(area, 3),
             "valid_share": round(valid_share, 6),
-            "size": [str(length) for length in model.size],
-            "polarity": model.polarity,
-            "evidence": "contrast" if model.network is None else "network",
-            "band_weights": {
-                str(band.number): round(weight, 4)
-                for band, weight in zip(self.raster.bands, model.weights[0], strict=True)
-            },
-            "threshold": model.threshold,
-            "max_overlap": model.max_overlap,
+            **self.model.describe(self.raster),
             "solver": self.settings.solver,
             "energy": round(self._energy * _ENERGY_UNIT, 4),
-            "optimal_share": round(self._optimal / self._count, 6) if self._count else None,
+            "optimal_share": round(self._optimal / self._count, 6) if self._count and self._proves else None,
             "seconds": round(time.perf_counter() - self._started, 3),
             "seam_seconds": round(self._seam_seconds, 3),
         }
@@ -121,7 +114,7 @@ class Run:
     def record(self) -> dict[str, Any]:
         """What is stored with a result so that it can be understood and reproduced."""
         grid = self.raster.grid
-        settings = {name: _plain(value) for name, value in asdict(self.settings).items()}
+        settings = {name: _plain(value) for name, value in vars(self.settings).items()}
         return {
             "version": __version__,
             "image": {

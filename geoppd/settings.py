@@ -11,7 +11,8 @@ from geoppd.units import ObjectSize, parse_length
 
 POLARITIES = ("auto", "bright", "dark")
 EVIDENCES = ("auto", "contrast")
-SOLVERS = ("auto", "lsa-tr", "greedy")
+SOLVERS = ("auto", "lsa-tr", "greedy", "mbc", "mbc-bp", "mbd", "rjmcmc")
+_CUT_SOLVERS = ("mbc", "mbc-bp")
 GEOMETRIES = ("point", "ellipse")
 
 
@@ -21,6 +22,7 @@ class Settings:
 
     size: Sequence[str] | None = None
     polarity: str | None = None
+    model: Any = None
     evidence: str = "auto"
     bands: str | Sequence[int | str] | None = None
     resolution: str | None = None
@@ -33,11 +35,12 @@ class Settings:
     crs: Any = None
 
     def __post_init__(self) -> None:
-        if self.size is None:
+        if self.size is not None:
+            ObjectSize.parse(self.size)
+        elif self.model is None:
             raise SettingError(
                 "Give the size of the objects: their narrowest width and longest length, as in --size 25cm 45cm."
             )
-        ObjectSize.parse(self.size)
         if self.resolution is not None:
             parse_length(self.resolution, "resolution")
         check_choice("polarity", self.polarity or "auto", POLARITIES)
@@ -49,6 +52,11 @@ class Settings:
         if self.max_overlap is not None:
             check_number("max_overlap", self.max_overlap, 0, 0.99)
         check_number("overlap_cost", self.overlap_cost, 0, 1000)
+        if self.overlap_cost and self.solver in _CUT_SOLVERS:
+            raise SettingError(
+                f"solver {self.solver} cannot honour --overlap-cost, because its cut knows only a hard limit. "
+                "Leave the cost out, or use another solver."
+            )
         check_whole_number("seed", self.seed, 0, 2**63 - 1)
 
 
@@ -58,10 +66,10 @@ def check_choice(name: str, value: object, choices: Sequence[str]) -> None:
 
 
 def check_number(name: str, value: Any, low: float, high: float = math.inf) -> None:
-    if not isinstance(value, Real) or not low <= value <= high:
+    if not isinstance(value, Real) or not low <= float(value) <= high:
         raise SettingError(f"{name} {value!r} must be a number from {low:g} to {high:g}.")
 
 
 def check_whole_number(name: str, value: Any, low: int, high: int) -> None:
-    if not isinstance(value, Integral) or not low <= value <= high:
+    if not isinstance(value, Integral) or not low <= int(value) <= high:
         raise SettingError(f"{name} {value!r} must be a whole number from {low:,} to {high:,}.")

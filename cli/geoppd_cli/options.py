@@ -28,6 +28,7 @@ _DETECTION_OPTIONS = (
         help="The narrowest width and longest length of an object, each with a unit: m, cm, mm or px.",
     ),
     click.option("--polarity", type=_choice(POLARITIES), help="Objects against the ground.  [default: auto]"),
+    click.option("--model", metavar="FILE", help="From calibrate or train. It carries size and polarity."),
     click.option(
         "--evidence",
         type=_choice(EVIDENCES),

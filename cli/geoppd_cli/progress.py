@@ -1,5 +1,6 @@
 """Progress on stderr."""
 
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -13,7 +14,7 @@ def progress_bar(label: str, *, quiet: bool = False) -> Iterator[Callable[[float
     if quiet:
         yield lambda share, count: None
         return
-    if not click.get_text_stream("stderr").isatty():
+    if not sys.stderr.isatty():
         with _compiling_notice(lambda message: click.echo(message, err=True)):
             yield lambda share, count: None
         return

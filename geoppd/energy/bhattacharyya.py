@@ -103,7 +103,7 @@ def contrast_map(sums: np.ndarray, spans: np.ndarray, floor: float, margin: int)
 
 @kernel
 def _moments(
-    sums: np.ndarray, spans: np.ndarray, shape: int, region: int, y: int, x: int
+    sums: np.ndarray, spans: np.ndarray, shape: int, region: np.int64, y: int, x: int
 ) -> tuple[float, ...]:
     radius = spans.shape[2] // 2
     count = total = squares = 0.0
