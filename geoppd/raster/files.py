@@ -132,15 +132,18 @@ def open_path(path: str | os.PathLike[str]) -> FileSource:
         raise InputError(f"{name} does not exist. Check the spelling and the folder.")
     try:
         source = FileSource(str(local), name)
-        if source.header.format == "JPEG":
-            source.read(Window(0, 0, 1, 1))  # The rest of the header is parsed with the first row.
-        return source
     except InputError as error:
-        if gdal.is_quirky_jpeg(local, error):
-            return FileSource(str(local), name, strict_jpeg=False)
         if local.is_dir():
             raise InputError(f"{name} is a folder. Name one image in it, or use `geoppd batch`.") from error
         raise
+    if source.header.format == "JPEG":
+        try:
+            source.read(Window(0, 0, 1, 1))
+        except InputError as error:
+            if not gdal.is_quirky_jpeg(local, error):
+                raise
+            return FileSource(str(local), name, strict_jpeg=False)
+    return source
 
 
 def borrow_dataset(dataset: Dataset) -> FileSource | BorrowedSource:

@@ -77,11 +77,11 @@ def is_remote(path: str) -> bool:
 
 
 def is_quirky_jpeg(path: Path, error: InputError) -> bool:
-    """Whether `error` is only libjpeg's complaint about a header that some cameras and phones write.
+    """Whether a JPEG whose first row fails has only an odd header, as some cameras and phones write.
 
     libjpeg reports nothing after its first complaint, so the end of the image is looked for here.
     """
-    if not re.search(r"Invalid SOS parameters|extraneous bytes before marker 0x(?!d[0-79])", str(error)):
+    if re.search("[Pp]remature end|bad Huffman|bad arithmetic|instead of RST", str(error)):
         return False
     with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
         return content.rfind(_JPEG_END) > content.rfind(_JPEG_SCAN)
