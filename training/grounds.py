@@ -20,6 +20,15 @@ def mottled(rng: Generator, sun: float) -> np.ndarray:
     return np.exp(log_uniform(rng, 0.05, 0.3) * np.clip(texture + skew * texture**2, -4, 4))
 
 
+def dimpled(rng: Generator, sun: float) -> np.ndarray:
+    """Trodden sand or pitted snow: bumps of one size, lit from the side."""
+    height = field(rng, log_uniform(rng, 0.6, 2.2), log_uniform(rng, 1, 1.6))
+    height += rng.uniform(-0.3, 0.3) * height**2
+    down, right = np.gradient(height)
+    light = float(np.cos(sun)) * right + float(np.sin(sun)) * down + rng.uniform(-0.6, 0.6) * height
+    return plain(rng, sun) ** 0.3 * np.exp(log_uniform(rng, 0.02, 0.1) * light / light.std())
+
+
 def water(rng: Generator, sun: float) -> np.ndarray:
     """Ripples, and sometimes glints or foam on their crests."""
     waves = fractal(rng, log_uniform(rng, 0.5, 2), rng.uniform(-0.7, 0.8), log_uniform(rng, 1.2, 5))
@@ -179,7 +188,16 @@ def add_outcrops(rng: Generator, image: np.ndarray) -> None:
     paint(image, fragments, grain=field(rng, rng.uniform(0.8, 1.5)))
 
 
-KINDS = {plain: 0.2, mottled: 0.2, water: 0.1, relief: 0.17, stones: 0.23, vegetation: 0.06, built: 0.04}
+KINDS = {
+    plain: 0.19,
+    mottled: 0.17,
+    dimpled: 0.08,
+    water: 0.09,
+    relief: 0.15,
+    stones: 0.22,
+    vegetation: 0.06,
+    built: 0.04,
+}
 
 
 def natural(rng: Generator, sun: float) -> np.ndarray:

@@ -1,6 +1,8 @@
 """Objects painted on the ground.
 
-Each painter returns rows of x, y and how vaguely the centre is defined (a standard deviation), in working pixels.
+Each painter returns rows of x, y, how vaguely the centre is defined (a standard deviation in working pixels), and
+what a miss costs beside a false alarm. Crowded and shapeless objects get less heat than lone, crisp ones, so
+their misses cost more, which lets one threshold serve for all.
 """
 
 import numpy as np
@@ -34,6 +36,10 @@ def _spaced(points: np.ndarray, radii: np.ndarray) -> np.ndarray:
     return kept[:count]
 
 
+def _truth(x: np.ndarray, y: np.ndarray, vagueness: np.ndarray | float, *, miss_cost: float) -> np.ndarray:
+    return np.column_stack(np.broadcast_arrays(x, y, vagueness, miss_cost))
+
+
 def _level_and_roughness(ground: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The ground's local brightness, and the spread of its own blobs of an object's size."""
     level = blur(ground, 3)
@@ -46,28 +52,29 @@ def animals(
     """Birds or seals of one species: nesting at pecking distance, packed in a flock, or scattered."""
     diameter = float(np.clip(4.8 * np.exp(rng.normal(0, 0.18)), 3.1, 7.5))
     layout = rng.random()
-    nesting = layout < 0.62
-    if nesting:
-        spacing = diameter * log_uniform(rng, 1.3, 3.3)
+    if layout < 0.65:
+        spacing = diameter * log_uniform(rng, 1.25, 4)
         x, y = scatter(rng, spacing, log_uniform(rng, 0.8, 8) * (SIDE / spacing) ** 2)
-    elif layout < 0.77:
+    elif layout < 0.79:
         spacing = diameter * rng.uniform(0.85, 1.25)
         x, y = scatter(rng, spacing, log_uniform(rng, 0.15, 4) * (SIDE / spacing) ** 2)
     else:
+        spacing = np.inf
         x, y = scatter(rng, diameter, log_uniform(rng, 2, 60), patchy=0.2)
 
+    spaced_out = spacing > 2.3 * diameter or len(x) < 20
     level, roughness = _level_and_roughness(image)
-    ratio = log_uniform(rng, 1.4, 4) if bright else rng.uniform(0.1, 0.68)
+    ratio = log_uniform(rng, 1.4, 4) if bright else rng.uniform(0.1, 0.7)
     follows = min(rng.uniform(0, 1.5), 1)
     tone = ratio * at(level, x, y) ** follows * float(np.median(level[::8, ::8])) ** (1 - follows)
     contrast = (tone - at(level, x, y)) * np.exp(rng.normal(0, rng.uniform(0.03, 0.2), len(x)))
     tone = np.maximum(at(level, x, y) + contrast, 0.03)
     # An animal that nobody could see would only teach the network to guess.
-    faintest = np.maximum((2.2 if nesting else 4) * at(roughness, x, y), 0.2 * at(level, x, y))
+    faintest = np.maximum((4.5 if spaced_out else 2.3) * at(roughness, x, y), 0.2 * at(level, x, y))
     visible = (contrast if bright else -contrast) > faintest
     x, y, tone, count = x[visible], y[visible], tone[visible], visible.sum()
 
-    size = diameter * np.exp(rng.normal(0, rng.uniform(0.03, 0.14), count))
+    size = diameter * np.exp(rng.normal(0, rng.uniform(0.03, 0.12), count))
     aspect = np.sqrt(np.maximum(rng.uniform(1, 2.2) * np.exp(rng.normal(0, 0.13, count)), 1))
     angle = rng.uniform(0, 7) + rng.normal(0, rng.choice([0.3, 3, 3]), count)
     light = rng.uniform(0, 0.25)
@@ -101,16 +108,16 @@ def animals(
         tone=at(level, x, y) * (rng.uniform(0.2, 1) if bright else log_uniform(rng, 1.3, 4.5)),
         opacity=(rng.random(count) < share) * rng.uniform(0.5, 1, count),
     )
-    if count and diameter > 4.3 and rng.random() < 0.5:
-        _add_lesser_things(rng, image, diameter, float(np.median(tone)), count // 3 + 3)
+    if count and diameter > 4 and spaced_out and rng.random() < 0.8:
+        _add_lesser_things(rng, image, diameter, float(np.median(tone)), count // 2 + 6)
     paint(image, body, mark, grain=field(rng, 0.9))
-    return np.column_stack([x, y, np.full(count, 1.1)])
+    return _truth(x, y, 1.1, miss_cost=0.8 if spaced_out else 2.0)
 
 
 def _add_lesser_things(rng: Generator, image: np.ndarray, diameter: float, tone: float, count: int) -> None:
     """Pebbles, holes and debris of the animals' own tone, clearly smaller than they are."""
     x, y = rng.uniform(0, SIDE, (2, rng.integers(1, count)))
-    size = np.minimum(diameter * rng.uniform(0.35, 0.68, len(x)), 3.7)
+    size = np.minimum(diameter * rng.uniform(0.4, 0.76, len(x)), 3.8)
     things = shapes(
         x=x,
         y=y,
@@ -153,14 +160,19 @@ def patterned(rng: Generator, image: np.ndarray, sun: float, bright: bool) -> np
         )
         parts.append(part)
     paint(image, *parts, grain=field(rng, 0.8))
-    return np.column_stack([x, y, np.clip(0.24 * size, 1.3, 2.2)])
+    return _truth(x, y, np.clip(0.2 * size, 1.2, 1.8), miss_cost=2.5)
 
 
 def glowing(rng: Generator, image: np.ndarray, sun: float, bright: bool) -> np.ndarray:
     """Stained cells or warm bodies: round, some out of focus, and free to overlap."""
-    diameter = rng.uniform(3.8, 8)
-    count = log_uniform(rng, 0.04, 0.5) * (SIDE / diameter) ** 2
-    x, y = scatter(rng, diameter * rng.uniform(0.3, 0.65), count, patchy=0.4)
+    diameter = rng.uniform(4, 8.3)
+    count = log_uniform(rng, 0.05, 0.45) * (SIDE / diameter) ** 2
+    points = scatter(rng, 1, count, patchy=0.3).T
+    # Some gather in clumps, beside an earlier one.
+    for index in np.flatnonzero(rng.random(len(points)) < rng.uniform(0, 0.5))[1:]:
+        points[index] = points[rng.integers(index)] + rng.normal(0, 0.6 * diameter, 2)
+    points = points[_spaced(points, np.full(len(points), max(diameter * rng.uniform(0.12, 0.3), 0.9)))]
+    x, y = points.T
     count = len(x)
     size = diameter * np.exp(rng.normal(0, rng.uniform(0.02, 0.1), count))
     aspect = np.sqrt(1 + rng.uniform(0, 0.3) * rng.random(count))
@@ -170,22 +182,32 @@ def glowing(rng: Generator, image: np.ndarray, sun: float, bright: bool) -> np.n
         length=size * aspect,
         width=size / aspect,
         angle=rng.uniform(0, 7, count),
-        tone=np.exp(rng.normal(0, rng.uniform(0.05, 0.25), count)),
+        tone=np.exp(rng.normal(0, rng.uniform(0.02, 0.2), count)),
         ragged=rng.uniform(0, 0.08),
         mottle=rng.uniform(0, 0.12),
         dome=rng.uniform(0, 0.4),
     )
     # Layers lie at different depths, each with its own focus, and let some light through.
     glow, grain = np.zeros_like(image), field(rng, 0.8)
-    defocus, hiding = diameter * rng.uniform(0.05, 0.33), rng.random()
+    defocus, hiding = diameter * rng.uniform(0.05, 0.33), min(rng.uniform(0, 2), 1)
     for depth in range(4):
         layer = np.zeros_like(image)
-        paint(layer, spots[depth::4], grain=grain)
+        paint(layer, spots[depth * count // 4 : (depth + 1) * count // 4], grain=grain)
         layer = blur(layer, 0.2 + defocus * (3 - depth) / 3)
         glow += layer - hiding * np.minimum(layer, 1) * glow
-    strength = max(log_uniform(rng, 0.3, 6), 6 * float(image.std()))
+    glow += rng.uniform(0, 1) * blur(glow, 2 * diameter)
+    strength = max(log_uniform(rng, 0.4, 8), 8 * float(image.std()))
     image[:] = image + strength * glow if bright else image * np.exp(-min(strength, 1.5) * glow)
-    return np.column_stack([x, y, np.full(count, 0.9)])
+    return _truth(*_parted(points, 4.2).T, 0.85, miss_cost=2.5)
+
+
+def _parted(points: np.ndarray, distance: float) -> np.ndarray:
+    """Push close centres apart, so that two objects that overlap are asked to give two peaks."""
+    for _ in range(3):
+        away = points[:, None] - points
+        gap = np.hypot(away[..., 0], away[..., 1])[..., None] + 1e-6
+        points = points + 0.35 * (away / gap * np.maximum(distance - gap, 0)).sum(axis=1)
+    return points
 
 
 def crowns(rng: Generator, image: np.ndarray, sun: float, bright: bool) -> np.ndarray:
@@ -193,9 +215,9 @@ def crowns(rng: Generator, image: np.ndarray, sun: float, bright: bool) -> np.nd
     diameter, count = log_uniform(rng, 4.8, 8.5), int(log_uniform(rng, 40, 600))
     points = scatter(rng, 2, count, patchy=0.8).T
     size = np.clip(diameter * np.exp(rng.normal(0, rng.uniform(0.15, 0.4), len(points))), 3.2, 15)
-    kept = _spaced(points, size * rng.uniform(0.33, 0.5))
+    kept = _spaced(points, size * rng.uniform(0.3, 0.48))
     (x, y), size, count = points[kept].T, size[kept], len(kept)
-    spread = max(log_uniform(rng, 0.4, 1.1), 1.3 * float(np.log(image).std()))
+    spread = max(log_uniform(rng, 0.5, 1.2), 1.5 * float(np.log(image).std()))
     tone = float(image.mean()) * np.exp((spread if bright else -spread) + rng.normal(0, 0.07, count))
     if rng.random() < 0.6:
         _cast_shadows(rng, image, x, y, size, sun, longest=0.8)
@@ -215,7 +237,10 @@ def crowns(rng: Generator, image: np.ndarray, sun: float, bright: bool) -> np.nd
         light_y=-light * np.sin(sun),
     )
     paint(image, foliage, grain=field(rng, rng.uniform(0.6, 1.2)))
-    return np.column_stack([x, y, np.clip(0.26 * size, 1.4, 2.2)])
+    if bright and count and rng.random() < 0.6:
+        # An index saturates, so crowns merge with each other and with lawns.
+        image[:] = np.tanh(image / (float(tone.mean()) * rng.uniform(0.6, 1.2)))
+    return _truth(x, y, np.clip(0.2 * size, 1.2, 1.8), miss_cost=4.0)
 
 
 def _cast_shadows(

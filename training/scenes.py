@@ -7,28 +7,28 @@ from numpy.random import Generator
 from training import grounds, objects
 from training.drawing import SIDE, at, blur, field, fractal, log_uniform
 
-NO_OBJECTS = np.empty((0, 3))
+NO_OBJECTS = np.empty((0, 4))
 
 
 def scene(seed: int, *, empty: bool = False) -> tuple[np.ndarray, np.ndarray]:
     """A (SIDE, SIDE) float32 plane with NaN where masked, and its objects as `objects` gives them."""
     rng = np.random.default_rng(seed)
     sun, bright, kind = rng.uniform(0, 2 * np.pi), rng.random() < 0.4, rng.random()
-    if empty or kind < 0.17:
-        image = grounds.natural(rng, sun) if rng.random() < 0.85 else _featureless(rng)
+    if empty or kind < 0.25:
+        image = grounds.natural(rng, sun) if rng.random() < 0.75 else _featureless(rng)
         truth = NO_OBJECTS
-    elif kind < 0.22:
+    elif kind < 0.29:
         # The wrong polarity, in which neither shadows nor the gaps of a colony are objects.
         image, truth = grounds.natural(rng, sun), NO_OBJECTS
         objects.animals(rng, image, sun, not bright, marked=False)
-    elif kind < 0.72:
+    elif kind < 0.71:
         image = grounds.natural(rng, sun)
         truth = objects.animals(rng, image, sun, bright)
-    elif kind < 0.8:
+    elif kind < 0.79:
         bright = rng.random() < 0.75
         image = (grounds.water if rng.random() < 0.6 else grounds.natural)(rng, sun)
         truth = objects.patterned(rng, image, sun, bright)
-    elif kind < 0.91:
+    elif kind < 0.9:
         bright = rng.random() < 0.85
         image = grounds.plain(rng, sun)
         truth = objects.glowing(rng, image, sun, bright)
@@ -67,9 +67,12 @@ def _photograph(rng: Generator, image: np.ndarray, truth: np.ndarray) -> np.ndar
         contrast = float(np.median(np.abs(at(image - blur(image, 4), truth[:, 0], truth[:, 1]))))
     if rng.random() < 0.9:
         noise = rng.standard_normal(image.shape, np.float32)
-        if rng.random() < 0.5:
-            noise = 1.5 * blur(noise, rng.uniform(0.4, 0.9))
-        image += contrast * log_uniform(rng, 0.01, 0.35) * noise
+        if rng.random() < 0.6:
+            # Demosaicing, denoising and enlarging all make noise coarser than a pixel.
+            noise = blur(noise, rng.uniform(0.4, 1.3))
+            noise -= rng.uniform(0, 0.9) * blur(noise, 2)
+            noise *= 0.6 / noise.std()
+        image += contrast * log_uniform(rng, 0.01, 0.3) * noise
     if rng.random() < 0.3:
         image += rng.uniform(0.2, 1.2) * (image - blur(image, rng.uniform(0.6, 1.3)))
     if rng.random() < 0.4:

@@ -18,6 +18,8 @@ from training.scenes import scene
 
 BUNDLED = Path(__file__).parents[1] / "geoppd" / "energy" / "bundled.onnx"
 BATCH = 8
+# Most of a real mosaic is empty, so each batch also has empty scenes on which the network has lately erred.
+HARD_SCENES = 2
 # Examples are stored as bytes: channels in steps of 1/31, and heat in steps of 1/127.
 CHANNEL_STEPS, HEAT_STEPS = 31, 127
 
@@ -25,15 +27,16 @@ CHANNEL_STEPS, HEAT_STEPS = 31, 127
 class Convolution(nn.Module):
     """A convolution whose weights are held as a matrix, which the Muon optimiser needs."""
 
-    def __init__(self, inputs: int, outputs: int, size: int, stride: int = 1) -> None:
+    def __init__(self, inputs: int, outputs: int, size: int, stride: int = 1, dilation: int = 1) -> None:
         super().__init__()
-        self.shape, self.stride = (outputs, size, size, inputs), stride
+        self.shape, self.stride, self.dilation = (outputs, size, size, inputs), stride, dilation
+        self.padding = dilation * ((size - stride + 1) // 2)
         self.weight = nn.Parameter(torch.randn(outputs, size * size * inputs) / (size * inputs**0.5))
         self.bias = nn.Parameter(torch.zeros(outputs))
 
     def forward(self, x: torch.Tensor) -> torch.Tensor:
         weight = self.weight.view(self.shape).permute(0, 3, 1, 2)
-        return functional.conv2d(x, weight, self.bias, self.stride, (self.shape[1] - self.stride + 1) // 2)
+        return functional.conv2d(x, weight, self.bias, self.stride, self.padding, self.dilation)
 
 
 class CentreNet(nn.Module):
@@ -49,7 +52,8 @@ class CentreNet(nn.Module):
         self.quarter = Convolution(32, 16, 3)
         self.to_eighth = Convolution(16, 32, 3, stride=2)
         self.eighth = Convolution(32, 32, 3)
-        self.from_eighth = Convolution(32, 16, 3)
+        self.surroundings = Convolution(32, 32, 3, dilation=3)
+        self.from_eighth = Convolution(32, 16, 1)
         self.merge_quarter = Convolution(16, 32, 3)
         self.from_quarter = Convolution(32, 16, 1)
         self.skip = Convolution(16, 16, 1)
@@ -61,7 +65,8 @@ class CentreNet(nn.Module):
         half = self.to_half(channels).relu()
         wide = self.to_quarter(half).relu()
         quarter = self.quarter(wide).relu()
-        context = self.from_eighth(self.eighth(self.to_eighth(quarter).relu()).relu())
+        eighth = self.eighth(self.to_eighth(quarter).relu()).relu()
+        context = self.from_eighth((self.surroundings(eighth) + eighth).relu())
         quarter = (self.merge_quarter(quarter + _double(context)) + wide).relu()
         half = (self.skip(half) + _double(self.from_quarter(quarter))).relu()
         return self.head(self.merge_half(half).relu())
@@ -75,7 +80,7 @@ def _double(x: torch.Tensor) -> torch.Tensor:
 def wanted_heat(truth: np.ndarray) -> np.ndarray:
     """A Gaussian of height 1 on each object."""
     heat = np.zeros((SIDE, SIDE), np.float32)
-    for x, y, sigma in truth:
+    for x, y, sigma, _ in truth:
         for i in range(max(int(y) - 6, 0), min(int(y) + 7, SIDE)):
             for j in range(max(int(x) - 6, 0), min(int(x) + 7, SIDE)):
                 squared = (j + 0.5 - x) ** 2 + (i + 0.5 - y) ** 2
@@ -83,20 +88,22 @@ def wanted_heat(truth: np.ndarray) -> np.ndarray:
     return heat
 
 
-def examples(count: int) -> np.ndarray:
-    """The scenes of seeds 0 to `count`, as (count, 3, SIDE, SIDE) bytes: two channels and the wanted heat."""
+def examples(count: int) -> tuple[np.ndarray, np.ndarray]:
+    """The scenes of seeds 0 to `count`, as bytes (two channels and the wanted heat), and their miss costs."""
+    miss_costs = np.ones(count, np.float32)
     stored = np.empty((count, CHANNELS_PER_PLANE + 1, SIDE, SIDE), np.int8)
     for seed, example in enumerate(stored):
         plane, truth = scene(seed)
         example[:-1] = np.rint(normalise(plane[None]) * CHANNEL_STEPS)
         example[-1] = np.rint(wanted_heat(truth) * np.isfinite(plane) * HEAT_STEPS)
-    return stored
+        miss_costs[seed] = truth[0, 3] if len(truth) else 1
+    return stored, miss_costs
 
 
-def _batch(rng: np.random.Generator, stored: np.ndarray) -> tuple[torch.Tensor, torch.Tensor]:
-    """Random scenes, turned, mirrored and shifted against the network's lattice."""
+def _batch(rng: np.random.Generator, scenes: np.ndarray) -> tuple[torch.Tensor, torch.Tensor]:
+    """The scenes turned, mirrored and shifted against the network's lattice."""
     top, left = rng.integers(9, size=2)
-    chosen = stored[rng.integers(len(stored), size=BATCH), :, top : top + SIDE - 8, left : left + SIDE - 8]
+    chosen = scenes[:, :, top : top + SIDE - 8, left : left + SIDE - 8]
     batch = torch.from_numpy(chosen).flip([axis for axis in (2, 3) if rng.random() < 0.5])
     if rng.random() < 0.5:
         batch = batch.transpose(2, 3)
@@ -105,8 +112,10 @@ def _batch(rng: np.random.Generator, stored: np.ndarray) -> tuple[torch.Tensor, 
     return channels, heat.contiguous(memory_format=torch.channels_last)
 
 
-def fit(network: CentreNet, stored: np.ndarray, steps: int, rate: float = 0.006) -> None:
-    """Minimise the cross-entropy with the wanted heat, so that heat estimates its expected value."""
+def fit(
+    network: CentreNet, stored: np.ndarray, miss_costs: np.ndarray, steps: int, rate: float = 0.006
+) -> None:
+    """Minimise the cross-entropy with the wanted heat."""
     rng = np.random.default_rng(0)
     matrices = [p for p in network.parameters() if p.ndim == 2 and p is not network.head.weight]
     others = [p for p in network.parameters() if p.ndim == 1 or p is network.head.weight]
@@ -118,12 +127,18 @@ def fit(network: CentreNet, stored: np.ndarray, steps: int, rate: float = 0.006)
         torch.optim.lr_scheduler.LambdaLR(optimiser, lambda step: min((step + 1) / 50, 1 - step / steps))
         for optimiser in optimisers
     ]
-    total = 0.0
+    empty = np.array([not example[-1].any() for example in stored])
+    errors, total = 0.1 * empty, 0.0
     for step in range(1, steps + 1):
-        channels, heat = _batch(rng, stored)
+        hard = rng.choice(len(stored), HARD_SCENES, p=errors / errors.sum())
+        chosen = np.concatenate([rng.integers(len(stored), size=BATCH), hard])
+        channels, heat = _batch(rng, stored[chosen])
         with torch.autocast("cpu"):
-            logits = network(channels)
-        loss = functional.binary_cross_entropy_with_logits(logits.float(), heat)
+            logits = network(channels).float()
+        false_heat = (logits.detach().sigmoid() ** 2).sum(dim=(1, 2, 3)).numpy()
+        errors[chosen] = empty[chosen] * np.clip(false_heat, 0.03, 10)
+        miss_cost = torch.from_numpy(miss_costs[chosen]).view(-1, 1, 1, 1)
+        loss = functional.binary_cross_entropy_with_logits(logits, heat, pos_weight=miss_cost)
         network.zero_grad()
         loss.backward()
         for optimiser, schedule in zip(optimisers, schedules, strict=True):
@@ -160,7 +175,7 @@ def main() -> None:
     cv2.setNumThreads(1)
     torch.manual_seed(0)
     network = CentreNet()
-    fit(network, examples(options.scenes), options.steps)
+    fit(network, *examples(options.scenes), options.steps)
     export(network, options.output)
 
 
