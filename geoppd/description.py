@@ -12,7 +12,6 @@ from geoppd.units import ObjectSize
 from geoppd.window import Window
 
 _MAX_SAMPLED_PX = 2**25
-_MAX_SEQUENTIAL_PX = 2**27
 _MIN_CELL_SIDE = 256
 _GOLDEN_FRACTION = (math.sqrt(5) - 1) / 2
 
@@ -50,7 +49,7 @@ def info(source: Any, *, size: Sequence[str] | None = None, resolution: str | No
         size_px = None if object_size is None else object_size.in_pixels(metres)
         if size_px is not None:
             raster = raster.for_objects(size_px[1])
-        is_too_slow = raster.header.is_sequential and grid.width * grid.height > _MAX_SEQUENTIAL_PX
+        is_too_slow = raster.header.is_slow_to_sample
         share, is_exact = (None, False) if is_too_slow else _valid_share(raster)
         area = None if share is None or metres is None else share * grid.width * grid.height * metres**2
         x, y = grid.to_map([0, grid.width, 0, grid.width], [0, 0, grid.height, grid.height])

@@ -9,6 +9,7 @@ from rasterio.crs import CRS
 
 from geoppd.errors import InputError
 from geoppd.raster.bands import label_of
+from geoppd.raster.gdal import without_secrets
 from geoppd.raster.georeference import build_grid
 from geoppd.raster.grid import PixelGrid
 from geoppd.raster.source import Header, Pixels, check_dimensions, working_dtype
@@ -61,7 +62,7 @@ def wrap_xarray(array: Any) -> ArraySource:
     import rioxarray  # noqa: F401  (adds the `rio` accessor)
 
     origin = array.encoding.get("source")
-    name = str(origin or "the DataArray")
+    name = without_secrets(str(origin or "the DataArray"))
     array = _bands_first(name, array)
     count, height, width = array.shape
     check_dimensions(name, count, height, width)

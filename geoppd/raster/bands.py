@@ -45,11 +45,9 @@ def find_alpha(labels: Sequence[str], patches: Iterable[np.ndarray]) -> int | No
     nearly wherever it is not zero, while data varies. `patches` is consumed only as far as needed.
     """
     is_tagged = "alpha" in labels
-    if not is_tagged and (len(labels) in (1, 3) or labels[-1] in _KNOWN):
+    if len(labels) == 1 or (not is_tagged and (len(labels) == 3 or labels[-1] in _KNOWN)):
         return None
     position = labels.index("alpha") if is_tagged else len(labels) - 1
-    if len(labels) == 1:
-        return None
     for patch in patches:
         shown = patch[position] > 0
         levels, others = patch[position][shown], np.delete(patch, position, axis=0)[:, shown]

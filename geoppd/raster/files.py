@@ -3,7 +3,7 @@
 import os
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -11,12 +11,14 @@ import numpy as np
 import rasterio
 from affine import Affine
 from rasterio.enums import ColorInterp, MaskFlags
+from rasterio.errors import RasterioIOError
 
 from geoppd.errors import InputError
 from geoppd.raster import gdal
 from geoppd.raster.arrays import ArraySource
 from geoppd.raster.bands import label_of
-from geoppd.raster.georeference import build_grid, find_prj, read_prj
+from geoppd.raster.georeference import build_grid, check_no_world_file, find_prj, read_prj
+from geoppd.raster.grid import PixelGrid
 from geoppd.raster.source import Header, Pixels, both_valid, check_dimensions, working_dtype
 from geoppd.window import Window
 
@@ -24,6 +26,8 @@ Dataset: TypeAlias = rasterio.io.DatasetReaderBase
 
 _SEQUENTIAL_DRIVERS = ("PNG", "JPEG", "GIF", "BIGGIF")
 _MAX_BLOCK_BYTES = 2**32
+# PNGs and JPEGs up to this size, in a mosaic, count as its blocks.
+_MAX_TILE_SIDE = 2048
 
 
 class _DatasetSource:
@@ -106,8 +110,9 @@ class BorrowedSource(_DatasetSource):
     def __init__(self, dataset: Dataset, path: str | None) -> None:
         self._dataset = dataset
         self._lock = threading.Lock()
-        with gdal.reading(dataset.name):
-            super().__init__(dataset, dataset.name, path)
+        name = gdal.without_secrets(dataset.name)
+        with gdal.reading(name):
+            super().__init__(dataset, name, path)
 
     @contextmanager
     def _handle(self) -> Iterator[Dataset]:
@@ -126,7 +131,7 @@ class BorrowedSource(_DatasetSource):
 def open_path(path: str | os.PathLike[str]) -> FileSource:
     name = os.fspath(path)
     if gdal.is_remote(name):
-        return FileSource(name, name)
+        return FileSource(name, gdal.without_secrets(name))
     local = Path(name).expanduser().absolute()
     if not os.path.exists(local):  # noqa: PTH110  (Path.exists raises on a folder that may not be entered)
         raise InputError(f"{name} does not exist. Check the spelling and the folder.")
@@ -155,7 +160,7 @@ def borrow_dataset(dataset: Dataset) -> FileSource | BorrowedSource:
     if path is not None and isinstance(dataset, rasterio.DatasetReader):
         # Handles of our own read in parallel. Options that we cannot see, such as an overview, rule them out.
         try:
-            source = FileSource(path, dataset.name, **dataset.options)
+            source = FileSource(path, gdal.without_secrets(dataset.name), **dataset.options)
         except InputError:
             return BorrowedSource(dataset, path)
         if source.header.grid.window.shape == dataset.shape:
@@ -177,11 +182,14 @@ def _read_header(dataset: Dataset, name: str, path: str | None) -> Header:
         _check_raw_size(dataset, name, files[0])
     crs = dataset.crs
     is_placed = dataset.transform != Affine.identity()
-    if not crs and is_placed and path and not gdal.is_remote(path) and (prj := find_prj(Path(path))):
+    local = None if path is None or gdal.is_remote(path) else Path(path)
+    if not crs and is_placed and local and (prj := find_prj(local)):
         crs = read_prj(prj)
         files.append(prj)
     control = () if is_placed else (dataset.gcps, dataset.rpcs)
     grid = build_grid(name, dataset.shape, dataset.transform, crs, *control)
+    if local and grid == PixelGrid(dataset.width, dataset.height) and not is_placed:
+        check_no_world_file(local)
 
     block_shape, is_sequential = _layout(dataset)
     if block_shape[0] * block_shape[1] * dataset.count * dtype.itemsize > _MAX_BLOCK_BYTES:
@@ -202,7 +210,7 @@ def _read_header(dataset: Dataset, name: str, path: str | None) -> Header:
         block_shape=block_shape,
         format=dataset.driver,
         nodata=nodata,
-        path=path,
+        path=path and gdal.without_secrets(path),
         files=tuple(dict.fromkeys(files)),
         is_palette=is_palette,
         is_sequential=is_sequential,
@@ -253,7 +261,10 @@ def _layout(dataset: Dataset, depth: int = 0) -> tuple[tuple[int, int], bool]:
         # A VRT's own blocks say nothing of the cost of reading. Its first source stands for the others.
         for name in dataset.files:
             if name != dataset.name and not name.lower().endswith((".ovr", ".msk", ".xml")):
-                with gdal.open_dataset(name) as source:
+                # A source that does not open is raw data, or is reported when its pixels are wanted.
+                with suppress(RasterioIOError), gdal.open_dataset(name) as source:
                     (rows, columns), is_sequential = _layout(source, depth + 1)
+                    if is_sequential and max(source.shape) <= _MAX_TILE_SIDE:
+                        return source.shape, False
                     return (rows, dataset.width if columns == source.width else columns), is_sequential
     return (rows, columns), False

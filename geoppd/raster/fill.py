@@ -1,35 +1,25 @@
-"""Telling a fill colour from imagery that happens to have the same colour.
+"""Which pixels of a fill's colour are fill, and which are a saturated bird or the snow that it stands on.
 
-Black or white may be a collar, a saturated bird, snow, or the background of the whole image. Two questions
-sort them out. Is the colour a fill in this image at all: declared as nodata, or found by `find_collars`? If
-so, which of its pixels are fill: `fill_mask` takes those that form runs too long for an object.
+Fill forms runs too long for an object. Every rule looks a bounded distance around a pixel, on cells anchored
+to the image, so its outcome does not depend on the window.
 """
 
-import itertools
 import math
-from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import numpy as np
 
 from geoppd.raster.blocks import ALIGNMENT as CELL
 from geoppd.raster.source import Pixels
-from geoppd.window import Window
 
-# In 8-bit levels: JPEG shifts a flat colour by a few, and rings by tens within a macroblock of an edge.
+# In 8-bit levels. JPEG shifts a flat colour a little, and makes it ring within a macroblock of an edge,
+# where a few pixels still come close enough to be a trace of it.
 _DRIFT = 3
 _TRACE = 8
-_RINGING = 32
+_RINGING = 48
 _MAX_SPREAD_PX = 30
 _SMEAR_RIM_PX = 2
-# Ground that fades into black or white passes through this range on its way.
-_FADING = 14
-_MAX_FADED_SHARE = 0.25
-_MIN_COLLAR_PX = 4
 _MAX_ISLAND_RADIUS = 6
-_PROBE_ROWS = 5
-_MAX_BODY_PX = 1000
-_SIGNED_FILLS = (0, 1, 255, -9999, -10000, -32767, -32768)
 
 Padding = tuple[tuple[int, int], tuple[int, int]]
 
@@ -39,34 +29,6 @@ class Fill(NamedTuple):
 
     level: float
     is_declared: bool
-
-
-def find_collars(read: Callable[[Window], Pixels], whole: Window, nodata: float | None) -> list[Fill]:
-    """The undeclared fills of an image, judged from eight places on its border and a few rows."""
-    if min(whole.shape) < 2 * CELL:
-        return []
-    points = [read(Window(y, x, y + 1, x + 1)) for y, x in _border_points(whole)]
-    colours = [values for values, valid in points if valid is None or valid.all()]
-    if not colours:
-        return []
-    seen = np.concatenate(colours, axis=2)
-    border = Pixels(seen, ~(seen == nodata).all(axis=0))
-    levels = (0, np.iinfo(seen.dtype).max) if seen.dtype.kind == "u" else _SIGNED_FILLS
-    fills = [Fill(level, False) for level in levels if matches(border, Fill(level, False)).any()]
-    if not fills:
-        return []
-    tops = np.linspace(0, whole.height - 1, _PROBE_ROWS).astype(int).tolist()
-    rows = [read(Window(y, 0, y + 1, whole.width)) for y in tops]
-    return [fill for fill in fills if _borders_imagery(rows, fill)]
-
-
-def _border_points(whole: Window) -> Iterator[tuple[int, int]]:
-    """The corners and the middle of each side; also a little way in, past any thin transparent frame."""
-    middle = whole.height // 2, whole.width // 2
-    for inset in (0, CELL // 2):
-        rows = (inset, middle[0], whole.height - 1 - inset)
-        columns = (inset, middle[1], whole.width - 1 - inset)
-        yield from (point for point in itertools.product(rows, columns) if point != middle)
 
 
 def margin_for(fill: Fill, run: int) -> int:
@@ -103,17 +65,15 @@ def fill_mask(pixels: Pixels, fill: Fill, run: int, padding: Padding) -> np.ndar
     # A run goes on under pixels that are hidden already, so a fringe along an alpha edge is caught.
     passable = same if pixels.valid is None else same | ~pixels.valid
     mask, same = np.pad(same & _long_runs(passable, run), padding), np.pad(same, padding)
-    if not mask.any():
+    if not mask.any() and not np.any(padding):
         return None
     near = same
     if _may_smear(pixels, fill):
-        distance = np.pad(_byte_distance(pixels.values, fill), padding, constant_values=255)
-        # Ringing grows with the contrast at the edge, so dark ground beside a black collar is kept.
-        tolerance = np.minimum(_by_cell(distance, np.maximum) // 4, _RINGING).astype(np.uint8)
-        near = same | (distance <= _to_pixels(tolerance))
+        near = same | _within_ringing(pixels.values, fill, padding)
+        mask |= _slivers(near, padding, run)
     # Staying in cells that hold a trace lets `may_hold_fill` clear most windows at a glance.
     reach = _to_pixels(_count(np.pad(traces(pixels, fill), padding)) > 0)
-    mask = _spread(mask, near & reach)
+    mask = _spread(mask & reach, near & reach)
     smear = mask & ~same
     if smear.any():
         for _ in range(_SMEAR_RIM_PX):
@@ -141,34 +101,26 @@ def _within(pixels: Pixels, fill: Fill, slack: int) -> np.ndarray:
     return close if pixels.valid is None else close & pixels.valid
 
 
-def _byte_distance(values: np.ndarray, fill: Fill) -> np.ndarray:
-    """The largest difference from the fill in any 8-bit band."""
-    return values.max(axis=0) if fill.level == 0 else 255 - values.min(axis=0)
+def _within_ringing(values: np.ndarray, fill: Fill, padding: Padding) -> np.ndarray:
+    """Where JPEG could have made a pixel out of the fill's colour."""
+    distance = values.max(axis=0) if fill.level == 0 else 255 - values.min(axis=0)
+    distance = np.pad(distance, padding, constant_values=255)
+    # Ringing grows with the contrast at the edge, so dark ground beside a black collar is kept.
+    tolerance = np.minimum(_by_cell(distance, np.maximum) // 3, _RINGING).astype(np.uint8)
+    # Beside a collar that was never compressed, nothing is almost but not quite its colour.
+    tolerance[_count((distance > 0) & (distance <= _TRACE)) == 0] = 0
+    return distance <= _to_pixels(tolerance)
 
 
-def _borders_imagery(rows: list[Pixels], fill: Fill) -> bool:
-    """Whether, walking in from the sides, the colour mostly gives way at once to a broad body of imagery.
-
-    A background gives way to an object and then resumes, and snow or shadow fades out little by little.
-    """
-    values = np.concatenate([row.values for row in rows], axis=1)
-    differences = np.abs(values.astype(float) - fill.level)
-    tolerance = _FADING if values.dtype == np.uint8 else np.percentile(differences, 99) * _FADING / 255
-    # Snow saturates one band after another, whereas a band at zero is common in any dark scene.
-    distances = differences.min(axis=0) if fill.level > 0 else differences.max(axis=0)
-    body = min(values.shape[2] // 4, _MAX_BODY_PX)
-    edges, clear_rows, empty_rows = [], 0, 0
-    for row, is_near in zip(rows, distances <= tolerance, strict=True):
-        is_outside = matches(row, fill)[0] if row.valid is None else (matches(row, fill) | ~row.valid)[0]
-        clear_rows += is_near.mean() < _MAX_FADED_SHARE
-        empty_rows += is_outside.all()
-        for direction in (1, -1):
-            lead = is_outside[::direction].argmin()
-            beyond = is_near[::direction][lead : lead + body]
-            if lead >= _MIN_COLLAR_PX:
-                edges.append(beyond.size >= CELL and beyond.mean() < _MAX_FADED_SHARE)
-    # A band along the top or the bottom meets no row side-on.
-    return 2 * sum(edges) >= len(edges) if edges else bool(clear_rows and empty_rows)
+def _slivers(near: np.ndarray, padding: Padding, run: int) -> np.ndarray:
+    """Long runs on the image's own border. Where a collar thins out there, JPEG leaves none of it exact."""
+    found = np.zeros_like(near)
+    for lines, found_lines, (before, after) in zip((near, near.T), (found, found.T), padding, strict=True):
+        if before:
+            found_lines[before] |= _long_in_columns(lines[before], run)
+        if after:
+            found_lines[-1 - after] |= _long_in_columns(lines[-1 - after], run)
+    return found
 
 
 def _long_runs(mask: np.ndarray, length: int) -> np.ndarray:

@@ -76,6 +76,15 @@ def is_remote(path: str) -> bool:
     return re.match(r"/vsi\w+[/?]|[A-Za-z][\w+]+://", path) is not None
 
 
+def without_secrets(text: str) -> str:
+    """Drop passwords and signed queries from URLs, since names go into results that people share.
+
+    >>> without_secrets("https://ann:pw@example.org/a.tif?token=12")
+    'https://example.org/a.tif'
+    """
+    return re.sub(r"(\w://)(?:[^/\s]*@)?([^?\s]*)(?:\?[^\s')]*)?", r"\1\2", text)
+
+
 def is_quirky_jpeg(path: Path, error: InputError) -> bool:
     """Whether a JPEG whose first row fails has only an odd header, as some cameras and phones write.
 
@@ -96,7 +105,7 @@ def _explain(name: str, error: BaseException) -> str:
         )
     while error.__cause__ is not None:
         error = error.__cause__
-    reason = " ".join(str(error).split()).rstrip(".")
+    reason = " ".join(without_secrets(str(error)).split()).rstrip(".")
     if "not recognized as" in reason:
         return f"{name} is damaged, or is not an image in a known format such as GeoTIFF, JPEG or PNG."
     if "No such file" in reason:

@@ -64,6 +64,18 @@ def find_prj(image: Path) -> Path | None:
     return next((path for path in candidates if path.is_file()), None)
 
 
+def check_no_world_file(image: Path) -> None:
+    """For an image that GDAL left unplaced: it passes over a world file that it cannot parse in silence."""
+    kind = image.suffix.lower()
+    for suffix in (f"{kind[:2]}{kind[-1:]}w", f"{kind}w", ".wld") if kind else (".wld",):
+        for path in (image.with_suffix(suffix), image.with_suffix(suffix.upper())):
+            if path.is_file():
+                raise InputError(
+                    f"{path} does not place {image.name}. A world file is six numbers, one a line, saved as "
+                    "plain ANSI text with no byte order mark. Correct or remove it."
+                )
+
+
 def read_prj(path: Path) -> CRS:
     try:
         crs = pyproj.CRS(path.read_text(encoding="utf-8-sig", errors="replace").strip())
@@ -88,7 +100,7 @@ def with_resolution(grid: PixelGrid, resolution: str, name: str) -> PixelGrid:
             GeoppdWarning,
             stacklevel=3,
         )
-    return replace(grid, metres_per_unit=length.value / math.sqrt(abs(grid.transform.determinant)))
+    return replace(grid, resolution=length.value)
 
 
 def _horizontal(crs: CRS | None) -> pyproj.CRS | None:

@@ -32,8 +32,8 @@ class PixelGrid:
         From pixels to the map. With control points or RPCs it is the best affine fit; `to_map` is exact.
     crs
         The horizontal system of the map, if known.
-    metres_per_unit
-        Ground length of a map unit. When given, it overrides what `crs` implies.
+    resolution
+        The side of a pixel on the ground, in metres. When given, it overrides what `crs` implies.
     bend
         Chebyshev coefficients, (2, n, n) as nested lists, of the shift in pixels that precedes `transform`.
     """
@@ -42,7 +42,7 @@ class PixelGrid:
     height: int
     transform: Affine = PHOTO_TRANSFORM
     crs: pyproj.CRS | None = None
-    metres_per_unit: float | None = None
+    resolution: float | None = None
     bend: list[list[list[float]]] | None = field(default=None, hash=False, repr=False)
 
     @property
@@ -110,16 +110,20 @@ class PixelGrid:
     def _measure_steps(self, x: np.ndarray, y: np.ndarray) -> np.ndarray | None:
         map_x, map_y = self.to_map([x, x + 1, x], [y, y, y + 1])
         map_steps = np.stack([map_x[1:] - map_x[0], map_y[1:] - map_y[0]]).transpose(2, 0, 1)
-        if self.metres_per_unit is not None:
-            return map_steps * self.metres_per_unit
-        if self.crs is None:
-            return None
-        steps = _geodesic_steps(self.crs, map_x, map_y)
-        if self.crs.is_geographic:
+        steps = None
+        if self.crs is not None:
+            steps = _geodesic_steps(self.crs, map_x, map_y)
+            if not self.crs.is_geographic:
+                # Local systems, and places outside a projection's domain, have only their unit to go by.
+                steps = _finite_or(steps, map_steps * self.crs.axis_info[0].unit_conversion_factor)
+        if self.resolution is None:
             return steps
-        # Local systems, and places outside a projection's domain, have only their unit to go by.
-        nominal = map_steps * self.crs.axis_info[0].unit_conversion_factor
-        return nominal if steps is None else np.where(np.isfinite(steps), steps, nominal)
+        steps = _finite_or(steps, map_steps)
+        return steps * (self.resolution / np.linalg.norm(steps, axis=1, keepdims=True))
+
+
+def _finite_or(steps: np.ndarray | None, otherwise: np.ndarray) -> np.ndarray:
+    return otherwise if steps is None else np.where(np.isfinite(steps), steps, otherwise)
 
 
 def _apply(transform: Affine, x: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

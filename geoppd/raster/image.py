@@ -33,7 +33,7 @@ class Raster:
     name : str
         For messages and records.
     path : str or None
-        Absolute path or URL; None for arrays.
+        Absolute path, or URL without its password or query; None for arrays.
     files : tuple of Path
         Every local file that it reads.
     grid : PixelGrid
@@ -42,6 +42,8 @@ class Raster:
     dtype : numpy.dtype
     block_shape : tuple of int
         Rows and columns that are cheap to read together. The columns span the image for strips, PNG and JPEG.
+    alpha : int or None
+        The position, among the stored bands, of the one that holds transparency.
     """
 
     def __init__(self, source: Source, resolution: str | None = None) -> None:
@@ -50,7 +52,7 @@ class Raster:
         self.grid = header.grid if resolution is None else with_resolution(header.grid, resolution, self.name)
         self.block_shape = reading_shape(header)
         self._blocks = BlockCache(source)
-        self.alpha = find_alpha(header.labels, self._patches())
+        self.alpha = find_alpha(header.labels, () if header.is_slow_to_sample else self._patches())
         self.bands = name_bands(header.labels, self.alpha)
         self.validity = ValidPixels(header, self._blocks, self.alpha)
         self._run = _USUAL_RUN_PX

@@ -13,6 +13,7 @@ from geoppd.window import Window
 MAX_PIXELS = 10**12
 MAX_SIDE = 5_000_000
 MAX_BANDS = 512
+_MAX_QUICK_SEQUENTIAL_PX = 2**27
 
 
 class Pixels(NamedTuple):
@@ -53,6 +54,10 @@ class Header:
     is_palette: bool = False
     is_sequential: bool = False
     """Whether a row can be reached only by decoding all the rows above it."""
+
+    @property
+    def is_slow_to_sample(self) -> bool:
+        return self.is_sequential and self.grid.width * self.grid.height > _MAX_QUICK_SEQUENTIAL_PX
 
 
 class Source(Protocol):

@@ -110,6 +110,13 @@ def test_a_world_file_takes_its_crs_from_the_prj(tmp_path, names, encoding, dial
         open_raster(image)
 
 
+def test_a_world_file_that_gdal_passes_over_is_an_error(tmp_path):
+    Image.fromarray(ground()[0]).save(tmp_path / "a.png")
+    (tmp_path / "a.pgw").write_text(WORLD_FILE, encoding="utf-16")
+    with pytest.raises(InputError, match=r"a\.pgw does not place a\.png"):
+        open_raster(tmp_path / "a.png")
+
+
 def test_control_points_bend_the_grid(tmp_path):
     def place(x, y):
         return 500_000 + 0.1 * x + 0.02 * y + 4e-5 * x * y, 4e6 - 0.1 * y + 5e-5 * x**2

@@ -229,12 +229,12 @@ class RangeHandler(http.server.BaseHTTPRequestHandler):
         super().__init__(*args)
 
     def do_HEAD(self):
-        self.send_response(200 if self.path == "/a.tif" else 404)
+        self.send_response(200 if self.path == "/a.tif?token=12" else 404)
         self.send_header("Content-Length", len(self.content))
         self.end_headers()
 
     def do_GET(self):
-        if self.path != "/a.tif":
+        if self.path != "/a.tif?token=12":
             return self.send_error(404)
         first, last = map(int, self.headers["Range"].removeprefix("bytes=").split("-"))
         body = self.content[first : last + 1]
@@ -249,7 +249,7 @@ class RangeHandler(http.server.BaseHTTPRequestHandler):
         pass
 
 
-def test_a_url_is_read_by_range(tmp_path, monkeypatch):
+def test_a_url_is_read_by_range_and_named_without_its_token(tmp_path, monkeypatch):
     stored = ground(3000, 3000, 1)
     content, sent = write(tmp_path / "a.tif", stored, **TILES).read_bytes(), []
     monkeypatch.setenv("no_proxy", "127.0.0.1")
@@ -258,13 +258,14 @@ def test_a_url_is_read_by_range(tmp_path, monkeypatch):
         # GDAL holds the GIL in some calls, which would starve a server in the same process.
         script = (
             "import sys; from geoppd.raster import open_raster; from geoppd.window import Window\n"
-            "values, _ = open_raster(sys.argv[1]).read(Window(512, 512, 768, 768))\n"
-            "print(values.sum(), 'xarray' in sys.modules)"
+            "raster = open_raster(sys.argv[1] + '?token=12')\n"
+            "values, _ = raster.read(Window(512, 512, 768, 768))\n"
+            "print(values.sum(), 'xarray' in sys.modules, raster.name, raster.path)"
         )
         url = f"http://127.0.0.1:{server.server_port}/a.tif"
         printed = subprocess.check_output([sys.executable, "-c", script, url], text=True, timeout=60)
         server.shutdown()
-    assert printed.split() == [str(stored[:, 512:768, 512:768].sum()), "False"]
+    assert printed.split() == [str(stored[:, 512:768, 512:768].sum()), "False", url, url]
     assert sum(sent) < len(content) / 4
 
 

@@ -96,6 +96,11 @@ def test_a_collar_is_hidden_but_birds_of_its_colour_are_not(tmp_path, dtype, lev
     assert np.array_equal(read_all(path)[1], ~COLLAR)
 
 
+def test_dark_water_beside_a_clean_black_collar_stays_valid():
+    water = painted(painted(ground() // 4, SPECKLE, 200), COLLAR, 0)
+    assert np.array_equal(read_all(water)[1], ~COLLAR)
+
+
 def test_saturated_birds_on_the_border_are_not_nodata(tmp_path):
     assert read_all(write(tmp_path / "a.tif", painted(ground(), BIRDS, 255), nodata=255))[1].all()
 
@@ -122,8 +127,7 @@ def test_jpeg_smear_goes_with_the_collar(tmp_path, level, quality, nodata):
     stored = painted(ground(500, 600) + np.uint8([[[30]], [[10]], [[0]]]), collar, level)
     options = {"compress": "jpeg", "photometric": "ycbcr", "jpeg_quality": quality, **TILES}
     valid = read_all(write(tmp_path / "a.tif", stored, nodata=level if nodata else None, **options))[1]
-    # A sliver along the image's border that is thinner than a macroblock keeps no exact nodata to go by.
-    assert not (valid & ndimage.binary_erosion(collar, iterations=4))[16:-16, 16:-16].any()
+    assert not valid[ndimage.binary_erosion(collar, iterations=4, border_value=1)].any()
     assert valid[collar].mean() < 0.003
     assert valid[~ndimage.binary_dilation(collar, iterations=5)].all()
 
