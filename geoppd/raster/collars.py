@@ -13,6 +13,7 @@ _SIGNED_FILLS = (0, 1, 255, -9999, -10000, -32767, -32768)
 _INSET_PX = 8
 _PROBE_ROWS = 5
 _MIN_COLLAR_PX = 4
+_MAX_BACKGROUND_PX = 4096
 _MIN_BODY_PX, _MAX_BODY_PX = 16, 1000
 # Ground that fades into black or white passes through this range of 8-bit levels on its way.
 _FADING = 14
@@ -68,5 +69,8 @@ def _borders_imagery(rows: list[Pixels], fill: Fill) -> bool:
             beyond = is_near[::direction][lead : lead + body]
             if lead >= _MIN_COLLAR_PX:
                 edges.append(beyond.size >= _MIN_BODY_PX and beyond.mean() < _MAX_FADED_SHARE)
-    # A band along the top or the bottom meets no row side-on.
-    return 2 * sum(edges) >= len(edges) if edges else bool(clear_rows and empty_rows)
+    if edges:
+        return 2 * sum(edges) >= len(edges)
+    # A band along the top or the bottom meets no row side-on, and rows can miss a sparse mosaic altogether.
+    is_sparse = empty_rows == len(rows) and values.shape[2] > _MAX_BACKGROUND_PX
+    return is_sparse or bool(clear_rows and empty_rows)

@@ -96,6 +96,12 @@ def test_a_collar_is_hidden_but_birds_of_its_colour_are_not(tmp_path, dtype, lev
     assert np.array_equal(read_all(path)[1], ~COLLAR)
 
 
+def test_the_empty_part_of_a_wide_sparse_mosaic_is_a_collar():
+    mosaic = np.zeros((1, 1000, 5000), np.uint8)
+    mosaic[:, 280:480, 1000:1240] = ground(bands=1)
+    assert np.array_equal(read_all(mosaic)[1], mosaic[0] > 0)
+
+
 def test_dark_water_beside_a_clean_black_collar_stays_valid():
     water = painted(painted(ground() // 4, SPECKLE, 200), COLLAR, 0)
     assert np.array_equal(read_all(water)[1], ~COLLAR)
