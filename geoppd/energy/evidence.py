@@ -3,9 +3,11 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
+from geoppd.energy import outlines
 from geoppd.energy.candidates import data_energy, new_candidates
 from geoppd.energy.contrast import BlockContrast
 from geoppd.energy.network import Network
@@ -30,8 +32,6 @@ class Evidence(ABC):
 
     shapes: Shapes
     threshold: float
-    variance_floor: float
-    least_noise: float
 
     @property
     @abstractmethod
@@ -49,15 +49,6 @@ class Evidence(ABC):
     def energies(self, planes: np.ndarray, window: Window) -> np.ndarray:
         """The data energy of every shape at every pixel of the window, as (shapes, rows, columns)."""
         return data_energy(self.strengths(planes, window), self.threshold)
-
-    def _contrast(self, planes: np.ndarray) -> BlockContrast:
-        return BlockContrast(planes[0], self.shapes, self.variance_floor, self.least_noise)
-
-    def _contrast_table(self, planes: np.ndarray) -> np.ndarray:
-        contrast = self._contrast(planes)
-        table = np.stack([contrast.everywhere(shape, self.margin) for shape in range(len(self.shapes.major))])
-        table[:, np.isnan(_trim(planes[0], self.margin))] = 0
-        return table
 
     def _place(
         self,
@@ -81,8 +72,12 @@ class Evidence(ABC):
         )
 
 
+@dataclass(frozen=True)
 class ContrastEvidence(Evidence):
     """The papers' data term: the Bhattacharyya distance between an ellipse and its ring."""
+
+    variance_floor: float
+    least_noise: float
 
     @property
     def margin(self) -> int:
@@ -100,12 +95,18 @@ class ContrastEvidence(Evidence):
         return self._place(window, ys, xs, shape, lambda y, x: contrast.of(shape, y + margin, x + margin))
 
     def strengths(self, planes: np.ndarray, window: Window) -> np.ndarray:
-        return self._contrast_table(planes)
+        contrast = self._contrast(planes)
+        table = np.stack([contrast.everywhere(shape, self.margin) for shape in range(len(self.shapes.major))])
+        table[:, np.isnan(_trim(planes[0], self.margin))] = 0
+        return table
+
+    def _contrast(self, planes: np.ndarray) -> BlockContrast:
+        return BlockContrast(planes[0], self.shapes, self.variance_floor, self.least_noise)
 
 
 @dataclass(frozen=True)
 class NetworkEvidence(Evidence):
-    """A network says where the centres are, and contrast measures the ellipse around each."""
+    """A network says where the centres are, and the ellipse around each is measured from the image."""
 
     network: Network
 
@@ -119,13 +120,26 @@ class NetworkEvidence(Evidence):
         ys, xs = _crests(heat, self.threshold, FLANK_SHARE)
         if len(ys) == 0:
             return new_candidates()
-        shape, _ = self._contrast(planes).best(ys + self.margin, xs + self.margin)
+        shape = self._fits(planes, ys, xs).argmax(axis=1)
         return self._place(window, ys, xs, shape, lambda y, x: heat[y + 1, x + 1])
 
     def strengths(self, planes: np.ndarray, window: Window) -> np.ndarray:
-        """The best shape at a pixel has the network's heat, and others less as their contrast is less."""
-        fit = self._contrast_table(planes) + np.float32(1e-6)
-        return fit * (self.network.heat(planes) / fit.max(axis=0))
+        """The best shape at a pixel has the network's heat. Above the threshold, others have less as they fit less."""
+        heat = self.network.heat(planes)
+        table = np.repeat(heat[None], len(self.shapes.major), axis=0)
+        ys, xs = _pixels(heat > self.threshold)
+        fit = self._fits(planes, ys, xs)
+        best = fit.max(axis=1, keepdims=True)
+        table[:, ys, xs] *= np.exp(2 * (fit - best) / (np.abs(best) + 1e-30)).T
+        return table
+
+    @cached_property
+    def _templates(self) -> np.ndarray:
+        return outlines.templates(self.shapes)
+
+    def _fits(self, planes: np.ndarray, ys: np.ndarray, xs: np.ndarray) -> np.ndarray:
+        assert self.shapes.radius <= self.margin
+        return outlines.fits(planes[0], self._templates, ys + self.margin, xs + self.margin)
 
 
 def _trim(array: np.ndarray, margin: int) -> np.ndarray:
