@@ -17,8 +17,8 @@ PathLike = str | os.PathLike[str]
 def check_destination(path: PathLike, *, overwrite: bool, inputs: Iterable[PathLike] = ()) -> None:
     """Raise `OutputError` unless a file may be written at `path`.
 
-    Its folder must exist and be writable. It must not be one of `inputs`, under any name or link, and must not
-    exist unless `overwrite` is set.
+    Its folder must exist and be writable. It must not be one of `inputs`, under any name or link, and must
+    not exist unless `overwrite` is set.
     """
     path = Path(path)
     with reporting_failure(path):
@@ -82,8 +82,8 @@ def publish(temporary: Path, path: Path, *, sidecars: Sequence[str] = ()) -> Non
     """Sync a finished file to disk and move it from its staging folder to `path`.
 
     Each name in `sidecars` is moved along if it lies beside `temporary`, and otherwise removed from beside
-    `path` as stale. The main file leaves first and arrives last, so nobody sees it with the wrong sidecars, and
-    a failure puts everything back.
+    `path` as stale. The main file leaves first and arrives last, so nobody sees it with the wrong sidecars,
+    and a failure puts everything back.
     """
     folder = temporary.parent
     arrivals = [(folder / name, path.parent / name) for name in sidecars if (folder / name).exists()]

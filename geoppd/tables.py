@@ -70,8 +70,8 @@ class Table:
     def numbers(self, *names: str, allow_blank: bool = False) -> NDArray[np.float64]:
         """Columns as an array of shape (rows, columns), written with a decimal point or a decimal comma.
 
-        The columns share one convention. Where nothing tells whether 1,234 is a thousand or one and a bit, and
-        the separator does not either, that is an error.
+        The columns share one convention. Where nothing tells whether 1,234 is a thousand or one and a bit,
+        and the separator does not either, that is an error.
         """
         columns = [self.text(name) for name in names]
         cells = pd.concat(columns).str.replace("\N{MINUS SIGN}", "-")
@@ -93,8 +93,8 @@ class Table:
             return expected
         raise InputError(
             f"{self.path}, line {ambiguous.index[0]}: {ambiguous.iloc[0]!r} could have a decimal mark or a "
-            "thousands separator. Save the table with commas between columns, decimal points and no thousands "
-            "separators."
+            "thousands separator. Save the table with commas between columns, decimal points and no "
+            "thousands separators."
         )
 
     def require(self, is_good: ArrayLike, name: str, what: str) -> None:

@@ -90,8 +90,8 @@ def against_result(result: LayerSource, labels: LayerSource, **label_options: An
         return Comparisons(list(inputs), iter([_compare_without_image(found, name, labels, **label_options)]))
     if len(images) > 1:
         raise SettingError(
-            f"{source_name(labels)} labels {len(images)} images, and {name} is the result of one. Name that one "
-            "with --image, or give a folder of results."
+            f"{source_name(labels)} labels {len(images)} images, and {name} is the result of one. Name that "
+            "one with --image, or give a folder of results."
         )
     return Comparisons([*_files_of(images), *own_files], iter([_compare(images[0], found, name)]))
 
@@ -167,8 +167,9 @@ def _compare(image: LabelledImage, result: Result, name: str) -> Comparison:
     shape = made_on.get("width", grid.width), made_on.get("height", grid.height)
     if grid.crs is None and shape != (grid.width, grid.height):
         raise InputError(
-            f"{name} was made on an image of {shape[0]} x {shape[1]} px, and the labels on {image.raster.name}, "
-            f"of {grid.width} x {grid.height} px. Without a CRS, the two must be the same."
+            f"{name} was made on an image of {shape[0]} x {shape[1]} px, and the labels on "
+            f"{image.raster.name}, of {grid.width} x {grid.height} px. Without a CRS, the two must be the "
+            "same."
         )
     marks = Marks(name, centres(objects), "map", objects.crs)
     place_marks(marks, grid, image.raster.name, what="objects")
@@ -213,8 +214,8 @@ def _compare_without_image(
     points = marks.xy if marks.space == "pixels" else map_to_pixels(marks.xy, marks.crs, grid)
     if len(found) > 1 and len(points) > 1 and not _extents_meet(found, points):
         raise InputError(
-            f"The labels in {marks.origin} lie nowhere near the objects in {name}. Give the image with --image "
-            "to learn why."
+            f"The labels in {marks.origin} lie nowhere near the objects in {name}. Give the image with "
+            "--image to learn why."
         )
     width, height = np.ceil(np.nanmax(np.vstack([(1, 1), found, points]), axis=0) + 1).astype(int).tolist()
     made_on = _recorded(result, "image") if has_real_pixels else {}

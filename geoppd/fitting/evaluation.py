@@ -179,7 +179,8 @@ def _check_request(
         )
     if result is not None and (unused := [name for name in given if name != "size"]):
         raise SettingError(
-            f"--{unused[0].replace('_', '-')} is for running the detection, and a result was given. Leave out one."
+            f"--{unused[0].replace('_', '-')} is for running the detection, and a result was given. Leave "
+            "out one."
         )
     if output is not None:
         format_of(Path(output))
@@ -251,8 +252,8 @@ def _outcomes(comparison: Comparison, radius: Length) -> pd.DataFrame:
     outcome = np.full(len(found), "false alarm", object)
     outcome[hits] = "hit"
     missed = pd.DataFrame(np.delete(comparison.labels, matched, axis=0), columns=["x_px", "y_px"])
-    rows = pd.concat([found, missed], ignore_index=True).convert_dtypes(convert_floating=False)
-    rows = rows.astype({"x_px": float, "y_px": float, "score": float})
+    rows = pd.concat([found, missed], ignore_index=True)
+    rows["id"] = rows["id"].convert_dtypes()
     rows.insert(0, "outcome", pd.array([*outcome, *["miss"] * len(missed)], "string"))
     return rows.assign(image=comparison.name)
 
@@ -262,14 +263,14 @@ def _pixel_in(radius: Length, comparison: Comparison) -> tuple[float, float]:
     if radius.unit == "px":
         if not comparison.has_real_pixels:
             raise SettingError(
-                f"The radius {radius} is in pixels, and the image of {comparison.name} is not known. Give it with "
-                "--image, or --radius on the ground, such as 20cm."
+                f"The radius {radius} is in pixels, and the image of {comparison.name} is not known. Give it "
+                "with --image, or --radius on the ground, such as 20cm."
             )
         return 1, 1
     if comparison.grid.pixel_size is None:
         raise SettingError(
-            f"The radius {radius} is on the ground, but {comparison.name} does not say how large its pixels are. "
-            "Give --radius in px, or the pixel size with --resolution."
+            f"The radius {radius} is on the ground, but {comparison.name} does not say how large its pixels "
+            "are. Give --radius in px, or the pixel size with --resolution."
         )
     return comparison.grid.pixel_size
 

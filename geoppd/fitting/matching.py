@@ -75,8 +75,9 @@ def match_points(
 ) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
     """Pair as many detections as possible with labels at most `radius` away, each used once.
 
-    Earlier detections have priority: for every k, the matched ones among the first k detections are as many as
-    those k could reach alone. So one call on detections sorted by falling score gives the hits at every threshold.
+    Earlier detections have priority: for every k, the matched ones among the first k detections are as many
+    as those k could reach alone. So one call on detections sorted by falling score gives the hits at every
+    threshold.
 
     Parameters
     ----------

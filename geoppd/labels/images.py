@@ -37,8 +37,8 @@ class LabelledImage:
     points
         Shape (n, 2): x and y in pixels, with the first pixel's centre at 0.5, 0.5. All lie within `regions`.
     regions
-        Polygons in pixels, which do not overlap and lie on the image. Nothing is known about the ground outside
-        them. They may include pixels that are not valid.
+        Polygons in pixels, which do not overlap and lie on the image. Nothing is known about the ground
+        outside them. They may include pixels that are not valid.
     files
         The label and patch files, which an output must not replace.
     """

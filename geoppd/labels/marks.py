@@ -95,7 +95,8 @@ def keep_classes(all_marks: Sequence[Marks], classes: Sequence[str] | str | None
         kept.append(replace(marks, xy=marks.xy[chosen], classes=own[chosen]))
     if unknown := set(wanted) - {name.lower() for name in seen}:
         raise SettingError(
-            f"No label has the class {min(unknown)!r}. The classes are: {', '.join(sorted(seen)[:20]) or 'none'}."
+            f"No label has the class {min(unknown)!r}. The classes are: "
+            f"{', '.join(sorted(seen)[:20]) or 'none'}."
         )
     return kept
 

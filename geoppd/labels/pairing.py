@@ -103,8 +103,8 @@ def _merge_repeats(pairs: list[Pair]) -> list[Pair]:
             first = merged[key].marks
             if len({_folder_of(first), _folder_of(marks)} - {""}) > 1:
                 raise InputError(
-                    f"{marks.origin} labels both {first.image} and {marks.image}, and only {image} was found. "
-                    "Give the folder that those paths start from with --image."
+                    f"{marks.origin} labels both {first.image} and {marks.image}, and only {image} was "
+                    "found. Give the folder that those paths start from with --image."
                 )
             parts = [each.classes for each in (first, marks) if each.classes is not None]
             classes = np.concatenate(parts) if parts else None
@@ -162,8 +162,8 @@ class Folder:
         files = sorted(self.labels_of(image), key=_is_result)
         if not files:
             raise InputError(
-                f"There are no labels for {image.name} in {self.path}. Put {image.stem}.csv there, or give the "
-                "label file itself."
+                f"There are no labels for {image.name} in {self.path}. Put {image.stem}.csv there, or give "
+                "the label file itself."
             )
         return files[0]
 
@@ -182,8 +182,8 @@ class Folder:
         if pairs:
             return pairs
         raise InputError(
-            f"{self.path} holds {len(images)} images and no labels for them. Put <stem>.csv beside each image, or "
-            "give the label file itself. Folders inside this one are not searched."
+            f"{self.path} holds {len(images)} images and no labels for them. Put <stem>.csv beside each "
+            "image, or give the label file itself. Folders inside this one are not searched."
         )
 
     def _pair(self, by_image: dict[Path, list[Path]]) -> list[tuple[Path, Path | None]]:
@@ -211,8 +211,8 @@ class Folder:
         ]
         if len(files) > 1:
             raise InputError(
-                f"{self.path} holds several label files ({files[0].name}, {files[1].name}), and none is named "
-                "after an image. Give the one to use in place of the folder."
+                f"{self.path} holds several label files ({files[0].name}, {files[1].name}), and none is "
+                "named after an image. Give the one to use in place of the folder."
             )
         return [(file, None) for file in files]
 

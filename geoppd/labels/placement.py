@@ -66,8 +66,8 @@ def place_marks(
         )
     if points is marks.xy and len(points) > 2 and points.max() <= 1:
         raise InputError(
-            f"All the labels in {marks.origin} lie in the first pixel of {image}. They seem to be fractions of "
-            "the width and height: multiply them by those."
+            f"All the labels in {marks.origin} lie in the first pixel of {image}. They seem to be fractions "
+            "of the width and height: multiply them by those."
         )
     return np.clip(points[inside], 0, (grid.width, grid.height))
 
@@ -120,8 +120,9 @@ def _likely_cause(marks: Marks, points: Points, grid: PixelGrid) -> str:
         return "Their y is negative. It should run down from 0 at the top of the image."
     (left, top), (right, bottom) = xy.min(axis=0), xy.max(axis=0)
     return (
-        f"They span x {left:.0f} to {right:.0f} and y {top:.0f} to {bottom:.0f}, and the image is {grid.width} x "
-        f"{grid.height} px. They were probably made on another image, on this one at another size, or on a map."
+        f"They span x {left:.0f} to {right:.0f} and y {top:.0f} to {bottom:.0f}, and the image is "
+        f"{grid.width} x {grid.height} px. They were probably made on another image, on this one at another "
+        "size, or on a map."
     )
 
 
@@ -151,18 +152,19 @@ def within(regions: Sequence[shapely.Polygon], points: Any) -> NDArray[np.bool_]
 def check_labelled_throughout(marks: Marks, points: Points, grid: PixelGrid, image: str) -> None:
     """Refuse labels that are bunched in a small part of a large image, when no patches say what was labelled.
 
-    Nothing tells a colony on empty ground from a few labelled patches, and the wrong guess teaches a model that
-    the unlabelled birds are ground.
+    Nothing tells a colony on empty ground from a few labelled patches, and the wrong guess teaches a model
+    that the unlabelled birds are ground.
     """
     limit = WHOLE_PHOTO_PIXELS if grid.crs is None else WHOLE_MOSAIC_PIXELS
     if grid.width * grid.height <= (WHOLE_IN_GIS_PIXELS if marks.space == "map" else limit):
         return
-    # About two labels a cell if they were spread evenly, so that few labels are not mistaken for bunched ones.
+    # About two labels a cell if they were spread evenly, so that few labels are not mistaken for bunched
+    # ones.
     side = int(np.clip(np.sqrt(len(points) / 2), 2, 16))
     counts = np.histogram2d(*points.T, bins=side, range=[(0, grid.width), (0, grid.height)])[0]
     if (coverage := (counts > 0).mean()) <= MIN_COVERAGE:
         raise InputError(
-            f"The labels in {marks.origin} cover about {coverage:.0%} of {image}, and nothing says whether the rest "
-            "is empty or was not looked at. Give the labelled ground as polygons with --patches FILE or, if "
-            "every object in the image is labelled, --patches all."
+            f"The labels in {marks.origin} cover about {coverage:.0%} of {image}, and nothing says whether "
+            "the rest is empty or was not looked at. Give the labelled ground as polygons with --patches "
+            "FILE or, if every object in the image is labelled, --patches all."
         )

@@ -53,7 +53,8 @@ def format_of(path: Path) -> Format:
         return FORMATS[path.suffix.lower()]
     except KeyError:
         raise OutputError(
-            f"Cannot tell the format of {path} from its suffix {path.suffix!r}. Use one of {', '.join(FORMATS)}."
+            f"Cannot tell the format of {path} from its suffix {path.suffix!r}. Use one of "
+            f"{', '.join(FORMATS)}."
         ) from None
 
 

@@ -141,7 +141,8 @@ def _store_style(database: sqlite3.Connection, layer: str, style: str) -> None:
     database.execute(
         """
         INSERT INTO layer_styles
-            (f_table_catalog, f_table_schema, f_table_name, f_geometry_column, styleName, styleQML, useAsDefault)
+            (f_table_catalog, f_table_schema, f_table_name, f_geometry_column, styleName, styleQML,
+            useAsDefault)
         SELECT '', '', table_name, column_name, 'geoppd', :style, 1 FROM gpkg_geometry_columns
         WHERE table_name = :layer AND NOT EXISTS (SELECT 1 FROM layer_styles WHERE f_table_name = :layer)
         """,

@@ -83,8 +83,8 @@ class LayerWriter:
     def __enter__(self) -> Self:
         with reporting_failure(self.path):
             self._staging = staging_folder(self.path)
-        self._folder = Path(self._staging.name)
-        self._spool = Spool(self._folder)
+        self._temporary = Path(self._staging.name, self.path.name)
+        self._spool = Spool(self._temporary.parent)
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -116,34 +116,42 @@ class LayerWriter:
         layer = Layer(
             self._layer, self._geometry_type, self._crs, schema, self._spool.tables(), self._spool.rows
         )
-        temporary = self._folder / self.path.name
         # Hours may have passed since the first check.
         self._check_destination()
         with reporting_failure(self.path):
-            kept = geopackage.other_tables(self.path, layer.name) if self._format is GEOPACKAGE else set()
-            # A style inside a GeoPackage is a second layer, about which geopandas warns, so it goes there only
-            # if there are others anyway. But QGIS would also apply mosaic.qml to mosaic.tif.
-            style_path = self.path.with_suffix(".qml")
-            style_inside = bool(kept) or self._input_that_shares(style_path) is not None
-            style_beside = not style_inside and self._format.takes_style and not is_users_style(style_path)
-            if style_beside:
-                temporary.with_suffix(".qml").write_text(self._style, encoding="utf-8")
-            if kept:
-                geopackage.copy(self.path, temporary)
-            self._format.write(temporary, layer)
             if self._format is GEOPACKAGE:
-                style = self._style if style_inside else None
-                geopackage.complete(
-                    temporary, layer.name, description, rows=layer.rows, kept=kept, style=style
-                )
-                # SQLite would apply a dead file's journal to the new one.
-                sidecars = list(filter(Path.exists, geopackage.journals(self.path)))
+                self._finish_geopackage(layer, description)
             else:
-                sidecar_path(temporary).write_text(to_json(description, indent=1), encoding="utf-8")
-                sidecars = self._sidecars()
-            publish(temporary, self.path, sidecars=[sidecar.name for sidecar in sidecars])
-            if style_beside:
-                temporary.with_suffix(".qml").replace(style_path)
+                self._format.write(self._temporary, layer)
+                sidecar_path(self._temporary).write_text(to_json(description, indent=1), encoding="utf-8")
+                self._publish(self._sidecars(), with_style=self._can_style_beside())
+
+    def _finish_geopackage(self, layer: Layer, description: dict[str, Any]) -> None:
+        kept = geopackage.other_tables(self.path, layer.name)
+        if kept:
+            geopackage.copy(self.path, self._temporary)
+        self._format.write(self._temporary, layer)
+        # A style inside is a second layer, about which geopandas warns, so it goes there only where there are
+        # other layers anyway, or where it cannot lie beside the file.
+        style = self._style if kept or self._input_that_shares(".qml") else None
+        geopackage.complete(self._temporary, layer.name, description, rows=layer.rows, kept=kept, style=style)
+        # SQLite would apply a dead file's journal to the new one.
+        journals = list(filter(Path.exists, geopackage.journals(self.path)))
+        self._publish(journals, with_style=style is None and self._can_style_beside())
+
+    def _can_style_beside(self) -> bool:
+        # QGIS would also apply mosaic.qml to mosaic.tif.
+        taken = self._input_that_shares(".qml") or is_users_style(self.path.with_suffix(".qml"))
+        return self._format.takes_style and not taken
+
+    def _publish(self, sidecars: list[Path], *, with_style: bool) -> None:
+        style = self._temporary.with_suffix(".qml")
+        if with_style:
+            style.write_text(self._style, encoding="utf-8")
+        publish(self._temporary, self.path, sidecars=[sidecar.name for sidecar in sidecars])
+        # The layer is whole without its style, so a GeoPackage is still replaced in one atomic step.
+        if with_style:
+            style.replace(self.path.with_suffix(".qml"))
 
     def _sidecars(self) -> list[Path]:
         if self._format is GEOPACKAGE:
@@ -168,15 +176,17 @@ class LayerWriter:
         projection = self.path.with_suffix(".prj")
         if not projection.exists() or self.path.exists():
             return
-        if source := self._input_that_shares(projection):
+        if source := self._input_that_shares(".prj"):
             raise OutputError(
                 f"{self.path} would replace {projection}, which belongs to the input {source}. "
                 "Choose another name."
             )
 
-    def _input_that_shares(self, sidecar: Path) -> Path | None:
+    def _input_that_shares(self, suffix: str) -> Path | None:
+        """An input whose sidecar with this suffix is the same file as the output's."""
+        sidecar = self.path.with_suffix(suffix).resolve()
         for source in self._inputs:
-            if source.name and source.with_suffix(sidecar.suffix).resolve() == sidecar.resolve():
+            if source.name and source.with_suffix(suffix).resolve() == sidecar:
                 return source
         return None
 

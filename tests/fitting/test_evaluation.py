@@ -37,7 +37,7 @@ def save(path, frame, image, **record):
 
 
 def run(*arguments):
-    return CliRunner().invoke(main, ["evaluate", *map(str, arguments)])
+    return CliRunner().invoke(main, ["evaluate", "--quiet", *map(str, arguments)])
 
 
 @pytest.fixture
