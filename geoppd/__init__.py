@@ -10,9 +10,13 @@ from geoppd.errors import GeoppdError, GeoppdWarning, InputError, OutputError, S
 _FUNCTION_MODULES = {
     "detect": "geoppd.detection",
     "detect_to_file": "geoppd.detection",
+    "count": "geoppd.survey.counts",
     "simulate": "geoppd.simulation",
     "evaluate": "geoppd.fitting.evaluation",
+    "calibrate": "geoppd.fitting.calibration",
+    "train": "geoppd.fitting.training",
     "info": "geoppd.description",
+    "select": "geoppd.selection",
 }
 
 __all__ = ["GeoppdError", "GeoppdWarning", "InputError", "OutputError", "SettingError", "__version__"]

@@ -1,23 +1,36 @@
 """`geoppd.detect`: an image in, its objects out."""
 
-from collections.abc import Callable, Sequence
-from contextlib import ExitStack
+import os
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, fields
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import geopandas
 import pandas
 
+from geoppd.config import with_config
 from geoppd.destination import PathLike, check_destination
-from geoppd.raster import open_raster
+from geoppd.raster import Raster, open_raster
+from geoppd.raster.gdal import is_remote
 from geoppd.run import Progress, Run
 from geoppd.settings import Settings
-from geoppd.tiling.scheduler import open_scheduler
+from geoppd.survey.counts import table_path, table_rows
+from geoppd.survey.zone_layers import input_files, with_zones_read
+from geoppd.tables import write_table
+from geoppd.tiling.checkpoint import checkpoint_path
+from geoppd.tiling.scheduler import Scheduler, open_scheduler
 from geoppd.vector.columns import GEOMETRY_TYPES
 from geoppd.vector.formats import GEOPACKAGE
+from geoppd.vector.layers import LayerSource
 from geoppd.vector.writer import LayerWriter, _choose_crs
 
+Consumer = Callable[[geopandas.GeoDataFrame], None]
 
+
+@with_config
 def detect(
     source: Any,
     *,
@@ -34,11 +47,16 @@ def detect(
     seed: int = 0,
     geometry: str = "point",
     crs: Any = None,
+    zones: LayerSource | None = None,
+    exclude: LayerSource | None = None,
+    zone_column: str | None = None,
+    config: PathLike | None = None,
     output: PathLike | None = None,
     preview: PathLike | None = None,
     overwrite: bool = False,
     tile_size: int | None = None,
     workers: int | None = None,
+    scheduler: Any = None,
     progress: Progress | None = None,
 ) -> geopandas.GeoDataFrame:
     """Find the objects in an image.
@@ -71,10 +89,21 @@ def detect(
         "point" or "ellipse".
     crs
         Reproject the objects. By default they are in the image's CRS.
+    zones, exclude
+        Polygons in any CRS, as a layer or a GeoDataFrame: the ground to count, and the ground to leave out.
+        They do not change what is found on the ground that remains.
+    zone_column
+        The column that names the zones, if it has an unusual name.
+    config
+        A TOML file of these options. Those that are passed here win.
     output, preview, overwrite
         Also write a layer, or a picture with the ellipses drawn, and whether these may replace files.
+        A long run from a file to a layer goes on where it was if it is stopped and started again.
     tile_size, workers
         The side of a tile in image pixels, and the number of threads. Neither changes the result.
+    scheduler
+        A `distributed.Client`, the address of a Dask scheduler, or "threads". An active client is used unless
+        this or `workers` is given.
     progress
         Called now and then with the share of the work done and the count so far.
 
@@ -82,7 +111,7 @@ def detect(
     -------
     geopandas.GeoDataFrame
         A row for each object, from the top of the image down. ``attrs["geoppd"]`` holds the settings and the
-        run's summary.
+        run's summary, which has the table of any `zones`.
 
     Examples
     --------
@@ -93,40 +122,30 @@ def detect(
     >>> objects[["x_px", "y_px"]].round().to_numpy().tolist()
     [[15.0, 12.0], [40.0, 25.0]]
     """
-    settings = Settings(
-        size=size,
-        polarity=polarity,
-        model=model,
-        evidence=evidence,
-        bands=bands,
-        resolution=resolution,
-        threshold=threshold,
-        max_overlap=max_overlap,
-        overlap_cost=overlap_cost,
-        solver=solver,
-        seed=seed,
-        geometry=geometry,
-        crs=crs,
-    )
+    given = locals()
+    settings = Settings(**{field.name: given[field.name] for field in fields(Settings)})
     batches: list[geopandas.GeoDataFrame] = []
-    record = _detect(
-        source, settings, output, preview, overwrite, tile_size, workers, progress, batches.append
-    )
+    outputs = Outputs(output, preview, overwrite, resumable=_is_path(source), keep=batches.append)
+    with open_image(source, settings, workers, scheduler) as (raster, pool):
+        record = detect_in(raster, settings, outputs, pool, tile_size, progress)
     objects = pandas.concat(batches, ignore_index=True)
     objects.attrs["geoppd"] = record
     return objects
 
 
+@with_config
 def detect_to_file(
     source: Any,
     output: PathLike,
     *,
+    config: PathLike | None = None,
     preview: PathLike | None = None,
     overwrite: bool = False,
     tile_size: int | None = None,
     workers: int | None = None,
+    scheduler: Any = None,
     progress: Progress | None = None,
-    **settings: Any,
+    **options: Any,
 ) -> dict[str, Any]:
     """Like `detect`, but the objects go straight to `output` and are never all in memory.
 
@@ -135,59 +154,110 @@ def detect_to_file(
     dict
         The run's summary, with the `count`.
     """
-    record = _detect(
-        source, Settings(**settings), output, preview, overwrite, tile_size, workers, progress, None
-    )
-    return record["summary"]
+    settings = Settings(**options)
+    outputs = Outputs(output, preview, overwrite, resumable=_is_path(source))
+    with open_image(source, settings, workers, scheduler) as (raster, pool):
+        return detect_in(raster, settings, outputs, pool, tile_size, progress)["summary"]
 
 
-def _detect(
-    source: Any,
-    settings: Settings,
-    output: PathLike | None,
-    preview: PathLike | None,
-    overwrite: bool,
-    tile_size: int | None,
-    workers: int | None,
-    progress: Progress | None,
-    keep: Callable[[geopandas.GeoDataFrame], None] | None,
-) -> dict[str, Any]:
-    with ExitStack() as stack:
-        raster = open_raster(source, resolution=settings.resolution)
+@dataclass(frozen=True)
+class Outputs:
+    """Where objects go: to a layer, a picture, and a function that keeps them.
+
+    `resumable` says that the pixels come straight from the raster's files, so that a checkpoint is safe.
+    """
+
+    layer: PathLike | None = None
+    preview: PathLike | None = None
+    overwrite: bool = False
+    resumable: bool = False
+    keep: Consumer | None = None
+
+
+def _is_path(source: Any) -> bool:
+    return isinstance(source, str | os.PathLike)
+
+
+@contextmanager
+def open_image(
+    source: Any, settings: Settings, workers: int | None, scheduler: Any
+) -> Iterator[tuple[Raster, Scheduler]]:
+    """The open image and the workers for it, which stop before it is closed."""
+    with ExitStack() as stack, open_scheduler(workers, scheduler) as pool:
+        raster = open_on(pool, source, settings.resolution)
+        # After Ctrl-C the workers are not waited for, and one may hold a lock that closing needs.
         if raster is not source:
-            stack.enter_context(raster)
-        scheduler = stack.enter_context(open_scheduler(workers))
-        consumers: list[Callable[[geopandas.GeoDataFrame], None]] = []
-        if output is not None:
+            stack.push(lambda kind, *_: None if kind is KeyboardInterrupt else raster.close())
+        yield raster, pool
+
+
+def open_on(scheduler: Scheduler, source: Any, resolution: str | None) -> Raster:
+    """Open an image. Even that reads some pixels, so with a cluster a worker does it."""
+    if not (scheduler.is_remote and _is_path(source)):
+        return open_raster(source, resolution=resolution)
+    path = os.fspath(source)
+    return scheduler.call(
+        partial(open_raster, resolution=resolution),
+        path if is_remote(path) else Path(path).expanduser().absolute(),
+    )
+
+
+def detect_in(
+    raster: Raster,
+    settings: Settings,
+    outputs: Outputs,
+    scheduler: Scheduler,
+    tile_size: int | None = None,
+    progress: Progress | None = None,
+) -> dict[str, Any]:
+    """Check the outputs, run the detection, and finish them. Gives the record, without the zones' shapes."""
+    settings = with_zones_read(settings)
+    guard: dict[str, Any] = {
+        "overwrite": outputs.overwrite,
+        "inputs": [*raster.files, *input_files(settings)],
+    }
+    layer, preview = (None if path is None else Path(path) for path in (outputs.layer, outputs.preview))
+    with ExitStack() as stack:
+        consumers: list[Consumer] = []
+        if layer is not None:
+            geometry_type = GEOMETRY_TYPES[settings.geometry]
             writer = LayerWriter(
-                output,
-                crs=raster.grid.crs,
-                geometry_type=GEOMETRY_TYPES[settings.geometry],
-                to_crs=settings.crs,
-                overwrite=overwrite,
-                inputs=raster.files,
+                layer, crs=raster.grid.crs, geometry_type=geometry_type, to_crs=settings.crs, **guard
             )
             consumers.append(stack.enter_context(writer).write)
-        if keep is not None:
+            if settings.zones is not None:
+                check_destination(table_path(layer), **guard)
+        if (keep := outputs.keep) is not None:
             crs = _choose_crs(GEOPACKAGE, raster.grid.crs, settings.crs)
             consumers.append(keep if settings.crs is None else lambda rows: keep(rows.to_crs(crs)))
         if preview is not None:
             from geoppd.preview import Preview, check_preview_name  # Pillow takes a while to import.
 
-            check_preview_name(Path(preview))
-            check_destination(preview, overwrite=overwrite, inputs=raster.files)
+            check_preview_name(preview)
+            check_destination(preview, **guard)
 
-        run = Run(raster, settings, tile_size)
+        run = Run(raster, settings, tile_size, scheduler)
         if preview is not None:
             picture = Preview(raster, run.object_length_px)
             consumers.append(picture.add)
-        for rows in run.batches(scheduler, progress):
+        checkpoint = (
+            run.checkpoint(checkpoint_path(layer)) if layer is not None and outputs.resumable else None
+        )
+        for rows in run.batches(scheduler, progress, checkpoint):
             for consume in consumers:
                 consume(rows)
 
-        record = run.record()
-        if output is not None:
+        record, table = run.record(), run.zone_table
+        if layer is not None:
             writer.finish(record, run.footprint())
+            if table is not None:
+                write_table(table_path(layer), table)
+            elif outputs.overwrite:
+                table_path(layer).unlink(missing_ok=True)
+        if checkpoint is not None:
+            checkpoint.remove()
         if preview is not None:
-            picture.save(Path(preview))
-        return record
+            picture.save(preview)
+    if table is not None:
+        record["summary"]["zones"] = table_rows(table)
+    return {name: value for name, value in record.items() if name not in ("zones", "exclude")}

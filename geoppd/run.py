@@ -1,26 +1,38 @@
 """One image with one set of settings, as a stream of batches of objects."""
 
 import math
+import os
 import time
 from collections.abc import Callable, Iterator
+from dataclasses import replace
+from functools import cached_property
+from itertools import islice
+from pathlib import Path
 from typing import Any
 
 import geopandas
 import numpy as np
+import pandas
 import shapely
 
 from geoppd._version import __version__
 from geoppd.energy.pairs import Prior
-from geoppd.model import model_for
+from geoppd.model import Model, model_for
 from geoppd.raster import Raster
 from geoppd.raster.plane import WorkingGrid
 from geoppd.settings import Settings, check_whole_number
 from geoppd.solvers.methods import method_for
+from geoppd.survey.counts import Ground, warn_if_missed, zone_table
+from geoppd.survey.fingerprints import digest, image_digest, model_digest, settings_digest
+from geoppd.survey.zone_layers import with_zones_read
+from geoppd.survey.zones import place_zones
+from geoppd.tiling.checkpoint import Checkpoint
 from geoppd.tiling.footprint import Footprint
-from geoppd.tiling.scheduler import Scheduler
+from geoppd.tiling.scheduler import InlineScheduler, Scheduler
 from geoppd.tiling.seams import Chooser, SeamPass
-from geoppd.tiling.tiles import TileJob, plan_tiles, tile_shape
-from geoppd.vector.columns import object_rows
+from geoppd.tiling.tiles import TileJob, TileResult, blocks_near, plan_tiles, tile_shape
+from geoppd.vector.columns import DECIMALS, object_rows
+from geoppd.window import Window
 
 Progress = Callable[[float, int], None]
 """Called with the share of the work that is done and the number of objects so far."""
@@ -31,14 +43,26 @@ _ENERGY_UNIT = 2.0**-30
 
 
 class Run:
-    """Detection in one image. `batches` does the work; `summary`, `record` and `footprint` then describe it."""
+    """Detection in one image. `batches` does the work; `summary`, `record` and `footprint` then describe it.
 
-    def __init__(self, raster: Raster, settings: Settings, tile_size: int | None = None) -> None:
+    The model is estimated from the whole image whatever the zones, on a worker if `scheduler` is a cluster.
+    """
+
+    def __init__(
+        self,
+        raster: Raster,
+        settings: Settings,
+        tile_size: int | None = None,
+        scheduler: Scheduler | None = None,
+    ) -> None:
         if tile_size is not None:
             check_whole_number("tile_size", tile_size, MIN_TILE_SIZE, MAX_TILE_SIZE)
         self._started = time.perf_counter()
-        self.raster, self.settings = raster, settings
-        self.model = model_for(raster, settings)
+        self.raster, self.settings = raster, with_zones_read(settings)
+        self._ground = Ground.of_image(self._image(), settings.resolution)
+        layers = self.settings.zones, self.settings.exclude
+        self.zones = place_zones(*layers, raster.grid.crs, self._ground.is_photo) if any(layers) else None
+        self.model = _find_model(raster, settings, scheduler or InlineScheduler())
         step, (_, length) = self.model.working_scale(raster.grid)
         self.object_length_px = length * max(step)
         evidence = self.model.evidence(raster)
@@ -48,21 +72,34 @@ class Run:
         method = method_for(settings.solver, evidence, prior, settings.seed)
         chooser = Chooser(prior, method.solver, math.ceil(length))
         self._proves = method.proves
-        self._job = TileJob(grid, method.propose, method.margin, chooser, Footprint(grid.window))
+        wanted = None if self.zones is None else blocks_near(self.zones.touch, grid, chooser.influence)
+        self._job = TileJob(grid, method.propose, method.margin, chooser, Footprint(grid.window), wanted)
         self._valid = self._job.footprint.blank()
-        self._count = self._optimal = self._energy = 0
+        self._count = self._optimal = self._energy = self._resumed = 0
+        self._zone_counts = np.zeros(0 if self.zones is None else len(self.zones.names), int)
         self._seam_seconds = 0.0
 
+    def checkpoint(self, path: Path) -> Checkpoint | None:
+        """A checkpoint that only the same work on the same image can resume. None if a change would not show."""
+        image = image_digest(self.raster, by_content=False)
+        work = [settings_digest(self.settings), self.model.weights, self._tile_shape]
+        return None if image is None else Checkpoint(path, digest([image, *work]))
+
     def batches(
-        self, scheduler: Scheduler, progress: Progress | None = None
+        self, scheduler: Scheduler, progress: Progress | None = None, checkpoint: Checkpoint | None = None
     ) -> Iterator[geopandas.GeoDataFrame]:
         """Rows in reading order, a batch for each row of tiles; at least one batch, though it may be empty."""
         job, area = self._job, self._job.grid.window
         seams = SeamPass(job.chooser, scheduler.map)
         all_cells = job.footprint.cells(area)
-        for tile, outcome, valid in scheduler.map(job, plan_tiles(area, self._tile_shape)):
-            seams.add(outcome)
-            self._valid[job.footprint.cells(tile).slices_in(all_cells)] = valid
+        results = self._tile_results(scheduler, checkpoint)
+        done, total = 0, sum(1 for _ in self._wanted_tiles())
+        for tile in plan_tiles(area, self._tile_shape):
+            if job.wants(tile):
+                _, outcome, valid = next(results)
+                seams.add(outcome)
+                self._valid[job.footprint.cells(tile).slices_in(all_cells)] = valid
+                done += 1
             if tile.right == area.right:
                 is_last = tile.bottom == area.bottom
                 started = time.perf_counter()
@@ -71,14 +108,36 @@ class Run:
                 if len(objects) or is_last:
                     yield self._rows(objects)
             if progress is not None:
-                progress(
-                    (tile.top * area.width + tile.height * tile.right) / math.prod(area.shape), self._count
-                )
+                progress(done / total if total else 1.0, self._count)
+        if checkpoint is not None:
+            checkpoint.close()
+
+    def _wanted_tiles(self) -> Iterator[Window]:
+        return filter(self._job.wants, plan_tiles(self._job.grid.window, self._tile_shape))
+
+    def _tile_results(self, scheduler: Scheduler, checkpoint: Checkpoint | None) -> Iterator[TileResult]:
+        if checkpoint is not None:
+            for result in checkpoint.replay(self._wanted_tiles()):
+                self._resumed += 1
+                yield result
+        for result in scheduler.map(self._job, islice(self._wanted_tiles(), self._resumed, None)):
+            if checkpoint is not None:
+                checkpoint.add(result)
+            yield result
 
     def _rows(self, objects: np.ndarray) -> geopandas.GeoDataFrame:
-        rows = object_rows(
-            objects, self._count + 1, self._job.grid.step, self.raster.grid, self.settings.geometry
-        )
+        step, grid = self._job.grid.step, self.raster.grid
+        if self.zones is not None:
+            # Rounded as they are written, so that counting the layer again gives the same.
+            x, y = (
+                (objects[axis] * size).round(DECIMALS["x_px"]) for axis, size in zip("xy", step, strict=True)
+            )
+            counts, point, zone = self.zones.members(np.column_stack(grid.to_map(x, y)))
+            objects = objects.compress(counts)
+            self._zone_counts += np.bincount(zone, minlength=len(self._zone_counts))
+        rows = object_rows(objects, self._count + 1, step, grid, self.settings.geometry)
+        if self.zones is not None and self.zones.layer is not None:
+            rows.insert(len(DECIMALS), "zone", pandas.Series(self.zones.label(point, zone), dtype=str))
         self._count += len(objects)
         self._optimal += int(objects["optimal"].sum())
         self._energy += int(
@@ -87,13 +146,32 @@ class Run:
         return rows
 
     def footprint(self) -> shapely.MultiPolygon:
-        """The valid area, on the map."""
-        return self._job.footprint.outline(self._valid, self._job.grid.step, self.raster.grid)
+        """The valid area in the zones less the exclusions, on the map."""
+        return self._footprint
+
+    @cached_property
+    def _footprint(self) -> shapely.MultiPolygon:
+        outline = self._job.footprint.outline(self._valid, self._job.grid.step, self.raster.grid)
+        if self.zones is None:
+            return outline
+        footprint = self.zones.clip(shapely.make_valid(outline))
+        warn_if_missed(self.zones, footprint, self.raster.name)
+        return footprint
+
+    @cached_property
+    def zone_table(self) -> pandas.DataFrame | None:
+        """The table of `geoppd.count`, if there are zones."""
+        if self.zones is None or self.zones.layer is None:
+            return None
+        return zone_table(self.zones, self._zone_counts, self._count, self._footprint, self._ground)
 
     def summary(self) -> dict[str, Any]:
         """The count, and what was used to reach it."""
         grid = self.raster.grid
-        valid_share = self._job.footprint.share(self._valid)
+        if self.zones is None:
+            valid_share = self._job.footprint.share(self._valid)
+        else:
+            valid_share = self._footprint.area / (self._ground.pixel_area * grid.width * grid.height)
         area = (
             None
             if grid.pixel_size is None
@@ -109,26 +187,40 @@ class Run:
             "optimal_share": round(self._optimal / self._count, 6) if self._count and self._proves else None,
             "seconds": round(time.perf_counter() - self._started, 3),
             "seam_seconds": round(self._seam_seconds, 3),
+            "resumed_tiles": self._resumed,
         }
 
     def record(self) -> dict[str, Any]:
         """What is stored with a result so that it can be understood and reproduced."""
-        grid = self.raster.grid
-        settings = {name: _plain(value) for name, value in vars(self.settings).items()}
         return {
             "version": __version__,
-            "image": {
-                "name": self.raster.name,
-                "path": self.raster.path,
-                "width": grid.width,
-                "height": grid.height,
-                "bands": [band.name for band in self.raster.bands],
-                "transform": list(grid.transform[:6]),
-                "pixel_size_m": _plain(grid.pixel_size),
-            },
-            "settings": settings,
+            "image": self._image(),
+            "settings": {name: _plain(value) for name, value in vars(self.settings).items()},
+            "model_sha256": model_digest(self.settings.model),
             "summary": self.summary(),
+            **({} if self.zones is None else self.zones.record()),
         }
+
+    def _image(self) -> dict[str, Any]:
+        grid = self.raster.grid
+        return {
+            "name": self.raster.name,
+            "path": self.raster.path,
+            "width": grid.width,
+            "height": grid.height,
+            "bands": [band.name for band in self.raster.bands],
+            "crs": None if grid.crs is None else grid.crs.to_wkt(),
+            "transform": list(grid.transform[:6]),
+            "pixel_size_m": _plain(grid.pixel_size),
+        }
+
+
+def _find_model(raster: Raster, settings: Settings, scheduler: Scheduler) -> Model:
+    settings = replace(settings, zones=None, exclude=None, zone_column=None)
+    if scheduler.is_remote and isinstance(settings.model, str | os.PathLike):
+        # A worker has a working folder of its own.
+        settings = replace(settings, model=Path(settings.model).expanduser().absolute())
+    return scheduler.call(model_for, raster, settings)
 
 
 def _plain(value: Any) -> Any:

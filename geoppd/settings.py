@@ -33,6 +33,9 @@ class Settings:
     seed: int = 0
     geometry: str = "point"
     crs: Any = None
+    zones: Any = None
+    exclude: Any = None
+    zone_column: str | None = None
 
     def __post_init__(self) -> None:
         if self.size is not None:
@@ -58,6 +61,8 @@ class Settings:
                 "Leave the cost out, or use another solver."
             )
         check_whole_number("seed", self.seed, 0, 2**63 - 1)
+        if self.zone_column is not None and self.zones is None:
+            raise SettingError(f"zone_column {self.zone_column!r} names a column of the zones. Add --zones.")
 
 
 def check_choice(name: str, value: object, choices: Sequence[str]) -> None:

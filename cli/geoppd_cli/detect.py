@@ -7,7 +7,8 @@ from typing import Any
 import click
 
 import geoppd
-from geoppd_cli.options import detection_options, given, json_option, overwrite_option
+from geoppd_cli.count import describe_zones
+from geoppd_cli.options import given, json_option, overwrite_option, survey_options
 from geoppd_cli.progress import progress_bar
 
 
@@ -20,7 +21,7 @@ from geoppd_cli.progress import progress_bar
     metavar="LAYER",
     help="Ends in .gpkg, .shp, .parquet, .fgb, .geojson, .kml or .csv.",
 )
-@detection_options
+@survey_options
 @click.option("--preview", metavar="PICTURE.png", help="Draw the ellipses on the busiest part of the image.")
 @overwrite_option
 @json_option
@@ -28,10 +29,14 @@ from geoppd_cli.progress import progress_bar
 def command(image: str, output: str, as_json: bool, quiet: bool, **options: Any) -> None:
     """Find and count the objects in an image.
 
+    With --zones, a table of their counts is written as LAYER.zones.csv. A long run that is stopped goes on where
+    it was when the command is given again.
+
     \b
     Examples:
       geoppd detect mosaic.tif -o nests.gpkg --size 25cm 45cm
       geoppd detect mosaic.tif -o nests.shp --size 25cm 45cm --polarity dark --preview nests.png
+      geoppd detect mosaic.tif -o nests.gpkg --config penguins.toml --zones sections.gpkg
       geoppd detect photo.jpg -o birds.csv --size 6px 12px --json
     """
     with progress_bar(PurePath(image).name, quiet=quiet) as progress:
@@ -46,8 +51,9 @@ def _describe(summary: dict[str, Any], output: str) -> str:
         if summary["optimal_share"] is None
         else f", {summary['optimal_share']:.1%} of objects proved optimal"
     )
+    zones = f"\n{describe_zones(summary['zones'])}" if "zones" in summary else ""
     return (
         f"{summary['count']:,} objects{area}, written to {output}\n"
         f"  {summary['polarity']} objects; {summary['evidence']} evidence, threshold {summary['threshold']:.3g}\n"
-        f"  solver {summary['solver']}: energy {summary['energy']:,.1f}{proved}"
+        f"  solver {summary['solver']}: energy {summary['energy']:,.1f}{proved}{zones}"
     )

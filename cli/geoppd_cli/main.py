@@ -1,6 +1,8 @@
 """The command group, and the one place where errors become messages."""
 
 import logging
+import os
+import threading
 import warnings
 from importlib import import_module
 from importlib.metadata import version
@@ -14,8 +16,12 @@ from geoppd import GeoppdError, __version__
 # functions, which keeps `--help` quick.
 COMMANDS = (
     "detect",
+    "count",
     "simulate",
+    "calibrate",
+    "train",
     "evaluate",
+    "select",
     "info",
 )
 
@@ -38,6 +44,9 @@ class _Commands(click.Group):
             raise click.ClickException(str(error)) from error
         except KeyboardInterrupt:
             click.echo("Interrupted.", err=True)
+            # The outputs are cleaned up by now, and Python would wait at exit for every tile in progress.
+            if any(thread.name.startswith("geoppd") for thread in threading.enumerate()):
+                os._exit(130)
             ctx.exit(130)
 
 

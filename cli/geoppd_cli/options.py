@@ -1,11 +1,14 @@
 """Options that several commands share."""
 
 from collections.abc import Callable, Sequence
+from functools import reduce
 from typing import Any
 
 import click
 
 from geoppd.settings import EVIDENCES, GEOMETRIES, POLARITIES, SOLVERS
+
+Command = Callable[..., None]
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON object on stdout.")
 overwrite_option = click.option("--overwrite", is_flag=True, help="Replace the output if it exists.")
@@ -54,11 +57,28 @@ _DETECTION_OPTIONS = (
 )
 
 
-def detection_options(command: Callable[..., None]) -> Callable[..., None]:
-    """The options of `detect`. One that is left out arrives as None, so that the library's default holds."""
-    for option in reversed(_DETECTION_OPTIONS):
-        command = option(command)
-    return command
+_ZONE_OPTIONS = (
+    click.option("--zones", metavar="LAYER", help="Named polygons, in any CRS, to count within."),
+    click.option("--exclude", metavar="LAYER", help="Polygons to leave out, such as rocks, surf or roosts."),
+    click.option(
+        "--zone-column", metavar="NAME", help="The column of zone names, if it has an unusual name."
+    ),
+)
+
+_RUN_OPTIONS = (
+    click.option("--scheduler", metavar="ADDRESS", help="Run on a Dask cluster, as in tcp://127.0.0.1:8786."),
+    click.option("--config", "--settings", metavar="FILE.toml", help="Read options from a file. Flags win."),
+)
+
+
+def _together(options: Sequence[Callable[[Command], Command]]) -> Callable[[Command], Command]:
+    return lambda command: reduce(lambda command, option: option(command), reversed(options), command)
+
+
+# An option that is left out arrives as None, so that the library's default holds.
+detection_options = _together(_DETECTION_OPTIONS)
+zone_options = _together(_ZONE_OPTIONS)
+survey_options = _together(_DETECTION_OPTIONS + _RUN_OPTIONS + _ZONE_OPTIONS)
 
 
 def given(options: dict[str, Any]) -> dict[str, Any]:

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from itertools import islice
-from typing import Any, TypeVar
+from typing import Any, ClassVar, TypeVar
 from uuid import uuid4
 
 import dask.threaded
@@ -19,15 +19,21 @@ Item = TypeVar("Item")
 Value = TypeVar("Value")
 
 MAX_WORKERS = 1024
+THREAD_PREFIX = "geoppd"
 _GRAPHS_IN_FLIGHT = 3
 
 
-@dataclass(frozen=True)
+@dataclass
 class Scheduler:
     """A Dask `get` function, and how many tasks it can run at once."""
 
     get: Callable[[dict[Any, Any], list[Any]], Any]
     workers: int
+    is_remote: ClassVar[bool] = False
+
+    def call(self, function: Callable[..., Value], *arguments: Any) -> Value:
+        """Run one function where the pixels may be read: here, unless the workers are elsewhere."""
+        return function(*arguments)
 
     def map(self, function: Callable[[Item], Value], items: Iterable[Item]) -> Iterator[Value]:
         """Results in order, from a few small graphs at a time.
@@ -36,7 +42,7 @@ class Scheduler:
         """
         remaining = iter(items)
         running: deque[Future[Any]] = deque()
-        waiters = ThreadPoolExecutor(_GRAPHS_IN_FLIGHT)
+        waiters = ThreadPoolExecutor(_GRAPHS_IN_FLIGHT, THREAD_PREFIX)
         try:
             while group := list(islice(remaining, self.workers)):
                 graph = {f"geoppd-{uuid4().hex}": (partial(function, item),) for item in group}
@@ -49,12 +55,33 @@ class Scheduler:
             waiters.shutdown(wait=False)
 
 
+class InlineScheduler(Scheduler):
+    """Runs tasks in the caller's thread, for callers that are already side by side."""
+
+    def __init__(self) -> None:
+        super().__init__(dask.get, 1)
+
+    def map(self, function: Callable[[Item], Value], items: Iterable[Item]) -> Iterator[Value]:
+        return map(function, items)
+
+
 @contextmanager
-def open_scheduler(workers: int | None = None) -> Iterator[Scheduler]:
-    """Dask's threaded scheduler, on every core unless told otherwise."""
+def open_scheduler(workers: int | None = None, scheduler: Any = None) -> Iterator[Scheduler]:
+    """Threads on this machine, one a core unless `workers` is given, or a dask.distributed cluster.
+
+    `scheduler` is an address, a `distributed.Client`, or "threads". With neither option, an active client is used.
+    """
+    from geoppd.tiling import cluster
+
+    if scheduler is None and workers is None:
+        scheduler = cluster.active_client()
+    if scheduler is not None and scheduler != "threads":
+        with cluster.connect(scheduler) as remote:
+            yield remote
+        return
     workers = CPU_COUNT if workers is None else workers
     check_whole_number("workers", workers, 1, MAX_WORKERS)
-    pool = ThreadPoolExecutor(workers, thread_name_prefix="geoppd")
+    pool = ThreadPoolExecutor(workers, thread_name_prefix=THREAD_PREFIX)
     interrupted = False
     try:
         yield Scheduler(partial(dask.threaded.get, pool=pool), workers)

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
+import shapely
 
 from geoppd.energy.candidates import join, new_candidates
 from geoppd.memo import Memo
@@ -38,6 +39,24 @@ def plan_tiles(area: Window, shape: tuple[int, int]) -> Iterator[Window]:
     return (tile.intersection(area) for tile in area.cells(*shape))
 
 
+def blocks_near(
+    touch: Callable[[np.ndarray], np.ndarray], grid: WorkingGrid, distance: tuple[int, int]
+) -> np.ndarray:
+    """Flag the blocks within `distance` (y, x) of some ground. `touch` tells which shapes on the map hold any."""
+    rows, columns = (np.arange(0, length, BLOCK) for length in grid.window.shape)
+    pixels = grid.raster.grid
+    wanted = np.empty((len(rows), len(columns)), bool)
+    for row, top in enumerate(rows):
+        low = np.column_stack([columns - distance[1], np.full(len(columns), top - distance[0])])
+        high = low + BLOCK + 2 * np.array(distance[::-1])
+        corners = (np.clip(corner * grid.step, 0, (pixels.width, pixels.height)).T for corner in (low, high))
+        boxes = shapely.box(*np.vstack(list(corners)))
+        if pixels.bend is not None:
+            boxes = shapely.segmentize(boxes, 32)
+        wanted[row] = touch(shapely.transform(boxes, lambda xy: np.column_stack(pixels.to_map(*xy.T))))
+    return wanted
+
+
 class TileResult(NamedTuple):
     """What a tile decided and left open, and which of its footprint cells are valid."""
 
@@ -51,7 +70,7 @@ class TileJob:
     """All that a worker needs to do any tile. It holds no pixels: the worker reads its own.
 
     `propose` turns the planes of a block, padded by `margin`, into candidates centred in the block. That margin
-    is the overlap between tiles.
+    is the overlap between tiles. `wanted` has a flag for each block, where zones make some of them needless.
     """
 
     grid: WorkingGrid
@@ -59,6 +78,7 @@ class TileJob:
     margin: int
     chooser: Chooser
     footprint: Footprint
+    wanted: np.ndarray | None = None
     # Tiles that split a block share the work on it.
     _blocks: Memo[Window, tuple[np.ndarray, np.ndarray]] = field(default_factory=lambda: Memo(_BLOCKS_KEPT))
 
@@ -73,7 +93,16 @@ class TileJob:
             valid[shared.slices_in(cells)] = block_valid[shared.slices_in(self.footprint.cells(block))]
         return TileResult(tile, self.chooser.choose_in_tile(join(found), self._interior(tile)), valid)
 
+    def wants(self, window: Window) -> bool:
+        """Whether any block that the window touches has to be searched."""
+        if self.wanted is None:
+            return True
+        rows = slice(window.top // BLOCK, -(-window.bottom // BLOCK))
+        return bool(self.wanted[rows, window.left // BLOCK : -(-window.right // BLOCK)].any())
+
     def _search(self, block: Window) -> tuple[np.ndarray, np.ndarray]:
+        if not self.wants(block):
+            return new_candidates(), self.footprint.blank(block)
         # At the edge of the image a block shrinks, in steps that suit a network's strides.
         height, width = (-(-length // 16) * 16 for length in block.intersection(self.grid.window).shape)
         block = Window(block.top, block.left, block.top + height, block.left + width)

@@ -1,0 +1,52 @@
+"""`geoppd count`."""
+
+import json
+from typing import Any
+
+import click
+
+import geoppd
+from geoppd_cli.options import given, json_option, overwrite_option, zone_options
+
+_ROWS_SHOWN = 40
+
+
+@click.command("count")
+@click.argument("result")
+@zone_options
+@click.option("-o", "--output", metavar="TABLE.csv", help="Write the table.")
+@overwrite_option
+@json_option
+def command(result: str, as_json: bool, **options: Any) -> None:
+    """Count a result's objects by zone, after any editing in a GIS.
+
+    Objects count where they lie now. Zones and exclusions are those of the detection, unless others are given.
+
+    \b
+    Examples:
+      geoppd count nests.gpkg
+      geoppd count nests.gpkg --zones sections.gpkg --exclude roosts.gpkg -o counts.csv
+    """
+    from geoppd.survey.counts import table_rows
+
+    table = geoppd.count(result, **given(options))
+    totals, rows = table.attrs["geoppd"], table_rows(table)
+    if as_json:
+        click.echo(json.dumps({**totals, "zones": rows}))
+        return
+    outside = f", and {totals['outside']:,} outside the zones or excluded" if totals["outside"] else ""
+    click.echo(f"{totals['count']:,} objects{outside}\n{describe_zones(rows)}")
+
+
+def describe_zones(rows: list[dict[str, Any]]) -> str:
+    """The first rows of a zone table, in columns."""
+    width = max(4, *(len(row["zone"]) for row in rows[:_ROWS_SHOWN]))
+    lines = [f"  {'zone':<{width}} {'count':>10} {'per ha':>10} {'imaged':>7}"]
+    for row in rows[:_ROWS_SHOWN]:
+        count = "not flown" if row["count"] is None else f"{row['count']:,}"
+        density = "" if row["density_per_ha"] is None else f"{row['density_per_ha']:,.1f}"
+        share = "" if row["share_imaged"] is None else f"{row['share_imaged']:.1%}"
+        lines.append(f"  {row['zone']:<{width}} {count:>10} {density:>10} {share:>7}".rstrip())
+    if len(rows) > _ROWS_SHOWN:
+        lines.append(f"  and {len(rows) - _ROWS_SHOWN:,} more zones, in the CSV table or with --json")
+    return "\n".join(lines)

@@ -1,0 +1,1 @@
+"""From detections to a survey: zones, counts, archives and trends."""

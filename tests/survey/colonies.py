@@ -1,0 +1,36 @@
+"""Small simulated colonies, and polygons on them."""
+
+import geopandas
+import numpy as np
+import rasterio
+import shapely
+
+import geoppd
+
+OPTIONS = {"size": ("30cm", "80cm"), "polarity": "bright", "bands": "green", "evidence": "contrast"}
+FLAGS = ["--size", "30cm", "80cm", "--polarity", "bright", "--bands", "green", "--evidence", "contrast"]
+
+
+def colony(path, width=128, height=128, count=40, seed=0, **options):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    options = {"collar": False, "clutter": False} | options
+    made = geoppd.simulate(
+        path, width=width, height=height, count=count, seed=seed, overwrite=True, **options
+    )
+    type(path)(made["truth"]).unlink()
+    return path
+
+
+def polygons(image, boxes, **columns):
+    """A layer of (left, top, right, bottom) boxes in pixels, on the image's map."""
+    with rasterio.open(image) as dataset:
+        transform, crs = dataset.transform, dataset.crs
+    shapes = shapely.transform(
+        [shapely.box(*box) for box in boxes], lambda xy: np.column_stack(transform * tuple(xy.T))
+    )
+    return geopandas.GeoDataFrame(columns, geometry=shapes, crs=crs)
+
+
+def in_box(objects, box):
+    left, top, right, bottom = box
+    return objects.x_px.between(left, right, "left") & objects.y_px.between(top, bottom, "right")
