@@ -10,6 +10,7 @@ from geoppd.errors import GeoppdError, GeoppdWarning, InputError, OutputError, S
 _FUNCTION_MODULES = {
     "detect": "geoppd.detection",
     "detect_to_file": "geoppd.detection",
+    "batch": "geoppd.survey.batch",
     "count": "geoppd.survey.counts",
     "simulate": "geoppd.simulation",
     "evaluate": "geoppd.fitting.evaluation",

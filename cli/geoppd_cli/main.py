@@ -16,6 +16,7 @@ from geoppd import GeoppdError, __version__
 # functions, which keeps `--help` quick.
 COMMANDS = (
     "detect",
+    "batch",
     "count",
     "simulate",
     "calibrate",

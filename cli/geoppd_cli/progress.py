@@ -2,7 +2,8 @@
 
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
+from functools import cache
 from typing import Any
 
 import click
@@ -36,6 +37,14 @@ def progress_bar(label: str, *, quiet: bool = False) -> Iterator[Callable[[float
         task = bar.add_task(label, total=1.0, count=0)
         with _compiling_notice(bar.console.print):
             yield lambda share, count: bar.update(task, completed=share, count=count)
+
+
+@contextmanager
+def progress_bar_on_demand(label: str, *, quiet: bool = False) -> Iterator[Callable[[float, int], None]]:
+    """`progress_bar`, from the first call on. A command that finds nothing to do then never imports numba."""
+    with ExitStack() as stack:
+        bar = cache(lambda: stack.enter_context(progress_bar(label, quiet=quiet)))
+        yield lambda share, count: bar()(share, count)
 
 
 @contextmanager

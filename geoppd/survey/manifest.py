@@ -1,0 +1,142 @@
+"""A table that lists images, with their sites, dates and any settings of their own."""
+
+import math
+import os
+import re
+import unicodedata
+import warnings
+from collections.abc import Callable
+from contextlib import suppress
+from difflib import get_close_matches
+from functools import cache
+from pathlib import Path, PurePosixPath
+from typing import Any
+from urllib.parse import unquote, urlsplit
+
+from geoppd.config import as_option
+from geoppd.errors import GeoppdWarning, InputError
+from geoppd.survey.archive import Entry, site_and_date
+from geoppd.survey.dates import read_dates
+from geoppd.tables import Table, column_key, read_table
+
+_IMAGE = ("image", "image_path", "path", "file", "filename", "file_name", "image_name", "mosaic", "photo")
+_SITE = ("site", "site_name", "colony", "location")
+_DATE = ("date", "survey_date", "flight_date", "year")
+_NUMBERS = ("threshold", "max_overlap", "overlap_cost", "seed")
+_TEXTS = (
+    "size",
+    "polarity",
+    "model",
+    "evidence",
+    "bands",
+    "resolution",
+    "solver",
+    "zones",
+    "exclude",
+    "zone_column",
+)
+_SIZES = (("size_min", "size_max"), ("min_size", "max_size"))
+_URL = re.compile(r"/vsi\w+/|\w\w+://")
+
+
+def read_manifest(path: Path) -> list[Entry]:
+    """The images of a manifest, in its order. Paths are relative to it, and a blank cell sets nothing."""
+    table = read_table(path, needs=[(name,) for name in _IMAGE])
+    if not len(table):
+        raise InputError(f"{path} lists no images. Add a row for each under the header.")
+    _warn_of_misspellings(table)
+    folder = path.parent
+    column = table.first_of(_IMAGE) or "image"
+    cells = table.text(column).str.strip('"')
+    table.require(cells != "", column, "the path of an image")
+    listing = cache(_listing)
+    sources = [cell if _URL.match(cell) else str(_locate(folder, cell, listing)) for cell in cells]
+    _refuse_repeats(table, sources)
+    site, date = table.first_of(_SITE), table.first_of(_DATE)
+    sites = None if site is None else [unicodedata.normalize("NFC", name) for name in table.text(site)]
+    dates = None if date is None else read_dates(table, date)
+    entries = []
+    rows = zip(cells.index, sources, _mirrors(sources, folder), _options(table, folder), strict=True)
+    for row, (line, source, mirror, options) in enumerate(rows):
+        image = mirror.as_posix() if Path(source).is_relative_to(folder) else source.partition("?")[0]
+        own_site, own_date = site_and_date(mirror)
+        place = own_site if sites is None else sites[row], own_date if dates is None else dates[row]
+        entries.append(Entry(image, source, mirror, *place, options, f"{path}, line {line}"))
+    return entries
+
+
+def _warn_of_misspellings(table: Table) -> None:
+    known = (*_NUMBERS, *_TEXTS, "site", "date")
+    for title in table.titles:
+        if column_key(title) not in known and (close := get_close_matches(column_key(title), known, 1, 0.8)):
+            warnings.warn(
+                f"{table.path}: the column {title!r} is ignored. Did you mean {close[0]}?",
+                GeoppdWarning,
+                stacklevel=2,
+            )
+
+
+def _locate(folder: Path, cell: str, listing: Callable[[Path], dict[str, list[str]]]) -> Path:
+    """The file that a cell names, allowing for the letter case and the coding of accents of another system."""
+    path = Path(os.path.normpath(folder / os.path.expanduser(cell.replace("\\", "/"))))  # noqa: PTH111
+    if os.path.lexists(path):
+        return path
+    found = Path(path.anchor)
+    for part in path.parts[1:]:
+        alike = listing(found).get(folded(part), [])
+        found /= alike[0] if len(alike) == 1 else part
+    return found
+
+
+def _listing(folder: Path) -> dict[str, list[str]]:
+    names: dict[str, list[str]] = {}
+    with suppress(OSError):
+        for child in folder.iterdir():
+            names.setdefault(folded(child.name), []).append(child.name)
+    return names
+
+
+def folded(name: str) -> str:
+    """The same for any two names that Windows or macOS takes for one file."""
+    return unicodedata.normalize("NFC", name).casefold()
+
+
+def _refuse_repeats(table: Table, sources: list[str]) -> None:
+    lines: dict[str, int] = {}
+    for line, source in zip(table.cells.index, sources, strict=True):
+        if (first := lines.setdefault(source.partition("?")[0], line)) != line:
+            raise InputError(
+                f"{table.path}: lines {first} and {line} both list {source}. Delete one of them."
+            )
+
+
+def _mirrors(sources: list[str], folder: Path) -> list[PurePosixPath]:
+    """Paths below the manifest's folder, or for the other images, below the folder that they have in common."""
+    parts = [
+        tuple(unquote(urlsplit(source).path).replace("\\", "/").split("/"))
+        if _URL.match(source)
+        else Path(source).parts
+        for source in sources
+    ]
+    inside = [Path(source).is_relative_to(folder) for source in sources]
+    common = os.path.commonprefix(  # noqa: RUF071  (these are tuples of parts)
+        [each[1:-1] for each, near in zip(parts, inside, strict=True) if not near]
+    )
+    below = (
+        each[len(folder.parts) if near else len(common) + 1 :]
+        for each, near in zip(parts, inside, strict=True)
+    )
+    return [PurePosixPath(*([part for part in each if part.strip(".")] or ["image"])) for each in below]
+
+
+def _options(table: Table, folder: Path) -> list[dict[str, Any]]:
+    columns: dict[str, list[Any]] = {name: table.text(name).tolist() for name in _TEXTS if table.has(name)}
+    for least, most in filter(lambda pair: table.has(*pair), _SIZES):
+        columns["size"] = (table.text(least) + " " + table.text(most)).str.strip().tolist()
+    for name in filter(table.has, _NUMBERS):
+        numbers = table.numbers(name, allow_blank=True)[:, 0].tolist()
+        columns[name] = ["" if math.isnan(x) else int(x) if x.is_integer() else x for x in numbers]
+    return [
+        {name: as_option(name, cells[row], folder) for name, cells in columns.items() if cells[row] != ""}
+        for row in range(len(table))
+    ]

@@ -1,0 +1,125 @@
+"""The images of a batch, several at a time."""
+
+import logging
+import math
+import threading
+import warnings
+from collections.abc import Sequence
+from concurrent.futures import FIRST_COMPLETED, CancelledError, Future, ThreadPoolExecutor, wait
+from contextlib import nullcontext
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from rasterio.errors import NotGeoreferencedWarning
+
+from geoppd.detection import Outputs, detect_in, open_on
+from geoppd.run import MAX_TILE_SIZE, MIN_TILE_SIZE, Progress
+from geoppd.settings import check_whole_number
+from geoppd.survey.fingerprints import image_digest, stamp
+from geoppd.survey.plan import RUN, Task
+from geoppd.survey.results import ResultFolder
+from geoppd.survey.state import Record
+from geoppd.survey.summary import facts_of
+from geoppd.survey.zone_layers import input_files
+from geoppd.tiling.scheduler import THREAD_PREFIX, InlineScheduler, Scheduler, open_scheduler
+
+_logger = logging.getLogger(__name__)
+
+# A small image stays in its own thread, and a large one has the workers to itself, which bounds memory.
+_SMALL_PIXELS, _LARGE_PIXELS = 4 << 20, 64 << 20
+_MOST_IMAGES_AT_ONCE = 16
+_REPORT_EVERY_S = 0.25
+
+
+class Runner:
+    """Does the tasks whose action is "run", and leaves in each its record or its failure."""
+
+    def __init__(
+        self, folder: ResultFolder, tasks: Sequence[Task], *, overwrite: bool, tile_size: int | None
+    ) -> None:
+        if tile_size is not None:
+            check_whole_number("tile_size", tile_size, MIN_TILE_SIZE, MAX_TILE_SIZE)
+        self._folder, self._overwrite, self._tile_size = folder, overwrite, tile_size
+        self._tasks = [task for task in tasks if task.action == RUN]
+        self._image_stems = {Path(task.entry.source).with_suffix("") for task in tasks}
+        self._one_large_image = threading.Lock()
+        self._placing = threading.Lock()
+        self._stopped = False
+        self._under_way: dict[str, tuple[float, int]] = {}
+
+    def run(self, workers: int | None, scheduler: Any, progress: Progress) -> None:
+        """Do the tasks, calling `progress` from this thread with the share done and the count so far."""
+        progress(0.0, 0)
+        with open_scheduler(workers, scheduler) as pool, warnings.catch_warnings():
+            # The filters are global, so threads that set them for a moment can undo each other's.
+            warnings.simplefilter("ignore", NotGeoreferencedWarning)
+            warnings.filterwarnings("ignore", "'crs' was not provided")
+            at_once = min(pool.workers + pool.is_remote, _MOST_IMAGES_AT_ONCE)
+            threads = ThreadPoolExecutor(at_once, THREAD_PREFIX)
+            try:
+                self._feed(threads, 2 * at_once, pool, progress)
+            finally:
+                # From here on no thread moves anything into the folder, whose lock is about to go.
+                with self._placing:
+                    self._stopped = True
+                threads.shutdown(wait=False, cancel_futures=True)
+
+    def _feed(self, threads: ThreadPoolExecutor, queued: int, pool: Scheduler, progress: Progress) -> None:
+        waiting, done, count = iter(self._tasks), 0, 0
+        running: set[Future[int]] = set()
+        while done < len(self._tasks):
+            running.update(
+                threads.submit(self._attempt, task, pool) for task in islice(waiting, queued - len(running))
+            )
+            finished, running = wait(running, _REPORT_EVERY_S, FIRST_COMPLETED)
+            done += len(finished)
+            count += sum(future.result() for future in finished)
+            shares, counts = zip((done, count), *self._under_way.copy().values(), strict=True)
+            progress(sum(shares) / len(self._tasks), sum(counts))
+
+    def _attempt(self, task: Task, pool: Scheduler) -> int:
+        try:
+            self._process(task, pool)
+        except Exception as error:  # Whatever one file does, the others go on.
+            task.fail(error)
+            _logger.debug("%s failed", task.entry.image, exc_info=True)
+        self._under_way.pop(task.output, None)
+        count = 0 if task.record is None else task.record.facts["count"]
+        _logger.info("%s: %s", task.entry.image, task.reason if task.record is None else f"{count:,} objects")
+        return count
+
+    def _process(self, task: Task, pool: Scheduler) -> None:
+        def progress(share: float, count: int) -> None:
+            if self._stopped:
+                raise CancelledError
+            self._under_way[task.output] = share, count
+
+        with open_on(pool, task.entry.source, task.settings.resolution) as raster:
+            watched = {str(file): stamp(file) for file in raster.files} | task.watched
+            image = pool.call(image_digest, raster)
+            pixels = math.prod(raster.grid.window.shape)
+            scheduler = InlineScheduler() if pixels <= _SMALL_PIXELS and not pool.is_remote else pool
+            with self._one_large_image if pixels > _LARGE_PIXELS else nullcontext():
+                progress(0.0, 0)
+                outputs = Outputs(self._folder.draft(task.output), resumable=True)
+                summary = detect_in(raster, task.settings, outputs, scheduler, self._tile_size, progress)[
+                    "summary"
+                ]
+        record = Record(
+            task.output,
+            image=task.entry.image,
+            image_digest=image,
+            settings_digest=task.settings_digest,
+            watched=watched,
+            facts=facts_of(summary),
+        )
+        with self._placing:
+            progress(1.0, summary["count"])
+            # Hours may have passed since the plan was made.
+            inputs = [*raster.files, *input_files(task.settings)]
+            self._folder.check_free(task.output, overwrite=self._overwrite, inputs=inputs)
+            # QGIS would apply the layer's style to an image of the same stem beside it.
+            stem = (self._folder.root / task.output).with_suffix("")
+            self._folder.put(record, with_style=stem not in self._image_stems)
+            task.record = record

@@ -1,0 +1,125 @@
+"""What a batch remembers of the files that it wrote, in a journal that survives a kill at any moment.
+
+The journal is JSON, a line at a time: the format's version, and then records, of which the last for each output
+holds. A line that was cut short is ignored.
+"""
+
+import json
+import os
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+
+from geoppd.destination import reporting_failure, staged
+from geoppd.errors import InputError, OutputError
+
+FORMAT_VERSION = 1
+STATE_FOLDER = ".geoppd"
+
+
+@dataclass(frozen=True)
+class Record:
+    """An output as the batch wrote it.
+
+    Attributes
+    ----------
+    output
+        Its path under the folder of results, with forward slashes.
+    files, stamps
+        The digest, and the size and time, of each of its files by name.
+    replaces
+        The digests of the files before these, which may still be in place if the batch was killed.
+    image, image_digest, settings_digest
+        What it was made from. Tables and plots have none.
+    watched
+        The stamp of each file that the image was read from. While they hold, the image is not opened.
+    facts
+        What the tables say of it.
+    """
+
+    output: str
+    files: dict[str, str] = field(default_factory=dict)
+    stamps: dict[str, Any] = field(default_factory=dict)
+    replaces: dict[str, str] = field(default_factory=dict)
+    image: str | None = None
+    image_digest: str | None = None
+    settings_digest: str | None = None
+    watched: dict[str, Any] = field(default_factory=dict)
+    facts: dict[str, Any] = field(default_factory=dict)
+
+
+class Journal:
+    """The records of a folder of results, by output. Only a journal from `locked` may be added to."""
+
+    def __init__(self, results: Path) -> None:
+        self._path = results / STATE_FOLDER / "state.jsonl"
+        self._lock = threading.Lock()
+        self.records: dict[str, Record] = {}
+        try:
+            lines = self._path.read_bytes().split(b"\n")
+        except (FileNotFoundError, NotADirectoryError):
+            lines = []
+        except OSError as error:
+            raise InputError(f"Cannot read {self._path}: {error.strerror}.") from error
+        for line in lines:
+            with suppress(ValueError, TypeError, AttributeError):
+                self._take(json.loads(line))
+        self._is_tidy = len(lines) == len(self.records) + 2 and not lines[-1]
+
+    def _take(self, values: dict[str, Any]) -> None:
+        if values.get("format_version", 0) > FORMAT_VERSION:
+            raise InputError(
+                f"{self._path} is in batch format {values['format_version']}, and this geoppd reads up to "
+                f"{FORMAT_VERSION}. Upgrade geoppd, or choose another folder for the results."
+            )
+        record = Record(**values)
+        names = [*Path(record.output).parts, *record.files, *record.replaces]
+        if all(name == Path(name).name != ".." for name in names):
+            self.records[record.output] = record
+
+    def add(self, record: Record, *, sync: bool = True) -> None:
+        """Append a record. `sync` waits until it is on the disk."""
+        with reporting_failure(self._path), self._path.open("ab", buffering=0) as file:
+            line = _line(vars(record))
+            with self._lock:
+                if file.write(line) != len(line):
+                    raise OSError("the file was cut short")
+                self.records[record.output] = record
+            if sync:
+                os.fsync(file.fileno())
+
+    def _tidy(self) -> None:
+        if not self._is_tidy:
+            with staged(self._path) as temporary, temporary.open("wb") as file:
+                file.writelines(
+                    map(_line, [{"format_version": FORMAT_VERSION}, *map(vars, self.records.values())])
+                )
+
+
+def _line(values: dict[str, Any]) -> bytes:
+    return json.dumps(values).encode() + b"\n"
+
+
+@contextmanager
+def locked(results: Path) -> Iterator[Journal]:
+    """The journal, for this process alone. The system frees the lock if the process dies."""
+    with reporting_failure(results):
+        (results / STATE_FOLDER).mkdir(parents=True, exist_ok=True)
+        lock = FileLock(results / STATE_FOLDER / "lock", blocking=False)
+        try:
+            lock.acquire()
+        except Timeout:
+            raise OutputError(
+                f"Another batch is writing to {results}. Wait for it to end, or choose another folder."
+            ) from None
+    try:
+        journal = Journal(results)
+        journal._tidy()
+        yield journal
+    finally:
+        lock.release()
