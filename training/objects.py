@@ -111,7 +111,7 @@ def animals(
     if count and diameter > 4 and spaced_out and rng.random() < 0.8:
         _add_lesser_things(rng, image, diameter, float(np.median(tone)), count // 2 + 6)
     paint(image, body, mark, grain=field(rng, 0.9))
-    return _truth(x, y, 1.1, miss_cost=0.8 if spaced_out else 2.0)
+    return _truth(x, y, 1.1, miss_cost=0.7 if spaced_out else 2.0)
 
 
 def _add_lesser_things(rng: Generator, image: np.ndarray, diameter: float, tone: float, count: int) -> None:
@@ -133,10 +133,10 @@ def _add_lesser_things(rng: Generator, image: np.ndarray, diameter: float, tone:
 
 def patterned(rng: Generator, image: np.ndarray, sun: float, bright: bool) -> np.ndarray:
     """Mixed waterfowl and the like on calm ground: long bodies of many sizes, with pale and dark parts."""
-    diameter = log_uniform(rng, 4, 10.5)
+    diameter = log_uniform(rng, 3.8, 11.5)
     x, y = scatter(rng, diameter * rng.uniform(1.2, 2), log_uniform(rng, 4, 120), patchy=0.3)
     level, roughness = _level_and_roughness(image)
-    strength, count = log_uniform(rng, 0.3, 1), len(x)
+    strength, count = log_uniform(rng, 0.2, 1), len(x)
     visible = strength * at(level, x, y) > 7 * at(roughness, x, y)
     x, y, count = x[visible], y[visible], visible.sum()
     size = diameter * np.exp(rng.normal(0, rng.uniform(0.05, 0.2), count))
@@ -212,16 +212,18 @@ def _parted(points: np.ndarray, distance: float) -> np.ndarray:
 
 def crowns(rng: Generator, image: np.ndarray, sun: float, bright: bool) -> np.ndarray:
     """Trees and shrubs of very unequal size, alone or in a closed canopy. Vegetation indices show them bright."""
-    diameter, count = log_uniform(rng, 4.8, 8.5), int(log_uniform(rng, 40, 600))
+    diameter, count = log_uniform(rng, 4.5, 9), int(log_uniform(rng, 30, 600))
     points = scatter(rng, 2, count, patchy=0.8).T
-    size = np.clip(diameter * np.exp(rng.normal(0, rng.uniform(0.15, 0.4), len(points))), 3.2, 15)
+    size = np.clip(diameter * np.exp(rng.normal(0, rng.uniform(0.15, 0.4), len(points))), 2.8, 15)
     kept = _spaced(points, size * rng.uniform(0.3, 0.48))
     (x, y), size, count = points[kept].T, size[kept], len(kept)
     spread = max(log_uniform(rng, 0.5, 1.2), 1.5 * float(np.log(image).std()))
     tone = float(image.mean()) * np.exp((spread if bright else -spread) + rng.normal(0, 0.07, count))
+    if count and rng.random() < 0.7:
+        _add_gardens(rng, image, float(tone.mean()))
     if rng.random() < 0.6:
         _cast_shadows(rng, image, x, y, size, sun, longest=0.8)
-    aspect, light = np.sqrt(rng.uniform(1, 1.35, count)), rng.uniform(0, 0.25)
+    aspect, light = np.sqrt(rng.uniform(1, 1.35, count)), rng.uniform(0, 0.35)
     foliage = shapes(
         x=x,
         y=y,
@@ -229,9 +231,9 @@ def crowns(rng: Generator, image: np.ndarray, sun: float, bright: bool) -> np.nd
         width=size / aspect,
         angle=rng.uniform(0, 7, count),
         tone=tone,
-        ragged=rng.uniform(0.05, 0.28),
-        mottle=rng.uniform(0.02, 0.14),
-        dome=rng.uniform(0, 0.25) if bright else 0,
+        ragged=rng.uniform(0.05, 0.35),
+        mottle=rng.uniform(0.02, 0.2),
+        dome=rng.uniform(0, 0.4) if bright else 0,
         softness=rng.uniform(1, 2),
         light_x=-light * np.cos(sun),
         light_y=-light * np.sin(sun),
@@ -240,7 +242,27 @@ def crowns(rng: Generator, image: np.ndarray, sun: float, bright: bool) -> np.nd
     if bright and count and rng.random() < 0.6:
         # An index saturates, so crowns merge with each other and with lawns.
         image[:] = np.tanh(image / (float(tone.mean()) * rng.uniform(0.6, 1.2)))
-    return _truth(x, y, np.clip(0.2 * size, 1.2, 1.8), miss_cost=4.0)
+    return _truth(x, y, np.clip(0.2 * size, 1.2, 1.8), miss_cost=4.5)
+
+
+def _add_gardens(rng: Generator, image: np.ndarray, tone: float) -> None:
+    """Lawns, hedges and low shrubs, nearly as green as the trees."""
+    count = int(log_uniform(rng, 20, 250))
+    x, y = rng.uniform(0, SIDE, (2, count))
+    width = np.minimum(rng.uniform(0.7, 1.3) * (1 + rng.pareto(1.5, count)), 12)
+    plots = shapes(
+        x=x,
+        y=y,
+        length=width + rng.exponential(rng.uniform(1, 5), count),
+        width=width,
+        angle=rng.uniform(0, 7) + np.pi / 2 * rng.integers(2, size=count),
+        squareness=1,
+        tone=tone,
+        opacity=rng.uniform(0.3, 1, count),
+        ragged=rng.uniform(0, 0.2),
+        mottle=0.04,
+    )
+    paint(image, plots, grain=field(rng, 1.0))
 
 
 def _cast_shadows(

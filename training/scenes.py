@@ -21,14 +21,14 @@ def scene(seed: int, *, empty: bool = False) -> tuple[np.ndarray, np.ndarray]:
         # The wrong polarity, in which neither shadows nor the gaps of a colony are objects.
         image, truth = grounds.natural(rng, sun), NO_OBJECTS
         objects.animals(rng, image, sun, not bright, marked=False)
-    elif kind < 0.71:
+    elif kind < 0.69:
         image = grounds.natural(rng, sun)
         truth = objects.animals(rng, image, sun, bright)
-    elif kind < 0.79:
+    elif kind < 0.78:
         bright = rng.random() < 0.75
         image = (grounds.water if rng.random() < 0.6 else grounds.natural)(rng, sun)
         truth = objects.patterned(rng, image, sun, bright)
-    elif kind < 0.9:
+    elif kind < 0.89:
         bright = rng.random() < 0.85
         image = grounds.plain(rng, sun)
         truth = objects.glowing(rng, image, sun, bright)

@@ -56,7 +56,6 @@ class CentreNet(nn.Module):
         self.from_eighth = Convolution(32, 16, 1)
         self.merge_quarter = Convolution(16, 32, 3)
         self.from_quarter = Convolution(32, 16, 1)
-        self.skip = Convolution(16, 16, 1)
         self.merge_half = Convolution(16, 16, 3)
         self.head = Convolution(16, 4, 1)
         nn.init.constant_(self.head.bias, -3)
@@ -68,8 +67,15 @@ class CentreNet(nn.Module):
         eighth = self.eighth(self.to_eighth(quarter).relu()).relu()
         context = self.from_eighth((self.surroundings(eighth) + eighth).relu())
         quarter = (self.merge_quarter(quarter + _double(context)) + wide).relu()
-        half = (self.skip(half) + _double(self.from_quarter(quarter))).relu()
+        half = (half + _double(self.from_quarter(quarter))).relu()
         return self.head(self.merge_half(half).relu())
+
+
+class _Heat(nn.Module):
+    """A sigmoid that ONNX Runtime cannot fuse with the head, where it would run on 12 padding channels too."""
+
+    def forward(self, logits: torch.Tensor) -> torch.Tensor:
+        return logits.unsqueeze(0).sigmoid().squeeze(0)
 
 
 def _double(x: torch.Tensor) -> torch.Tensor:
@@ -128,7 +134,7 @@ def fit(
         for optimiser in optimisers
     ]
     empty = np.array([not example[-1].any() for example in stored])
-    errors, total = 0.1 * empty, 0.0
+    errors, total = 1.0 * empty, 0.0
     for step in range(1, steps + 1):
         hard = rng.choice(len(stored), HARD_SCENES, p=errors / errors.sum())
         chosen = np.concatenate([rng.integers(len(stored), size=BATCH), hard])
@@ -136,7 +142,7 @@ def fit(
         with torch.autocast("cpu"):
             logits = network(channels).float()
         false_heat = (logits.detach().sigmoid() ** 2).sum(dim=(1, 2, 3)).numpy()
-        errors[chosen] = empty[chosen] * np.clip(false_heat, 0.03, 10)
+        errors[chosen] = empty[chosen] * np.clip(false_heat, 0.05, 40)
         miss_cost = torch.from_numpy(miss_costs[chosen]).view(-1, 1, 1, 1)
         loss = functional.binary_cross_entropy_with_logits(logits, heat, pos_weight=miss_cost)
         network.zero_grad()
@@ -154,7 +160,7 @@ def export(network: nn.Module, path: Path) -> None:
     """Write the graph that `geoppd.energy.network.Network` runs."""
     with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
         torch.onnx.export(
-            nn.Sequential(network, nn.Sigmoid()).eval(),
+            nn.Sequential(network, _Heat()).eval(),
             (torch.zeros(1, CHANNELS_PER_PLANE, SIDE, SIDE),),
             path,
             input_names=["channels"],

@@ -28,6 +28,8 @@ _MOST_WINDOWS = 4096
 # What evidence is worth beside that of bright objects. Dark ones may be shadows, and a colour is a guess.
 _DARK_TRUST = 0.85
 _COLOUR_TRUST = 0.7
+# Near infrared is mostly flown for plants, and crowns are never as clear as the cars and roofs among them.
+_INFRARED_TRUST = 1.5
 # Any choice but plain brightness must also win by this many objects.
 _COLOUR_LEAD = 1.0
 # A colour is tried only if its spots are this much more distinct than those of brightness.
@@ -110,7 +112,8 @@ def choose_appearance(windows: Iterable[np.ndarray], band_names: Sequence[str], 
     def merit(appearance: Appearance) -> float:
         evidence = sum(sample.shows(appearance) for sample in best)
         if appearance not in plain:
-            return _COLOUR_TRUST * evidence - _COLOUR_LEAD
+            is_infrared_index = appearance in named and "nir" in band_names
+            return evidence * (_INFRARED_TRUST if is_infrared_index else _COLOUR_TRUST) - _COLOUR_LEAD
         return evidence * (_DARK_TRUST if appearance.polarity == "dark" else 1)
 
     found = {a: evidence for sample in best for a, evidence in sample.evidence.items() if a not in named}
@@ -139,7 +142,7 @@ def _promising(
 
 def _vegetation(band_names: Sequence[str]) -> list[Appearance]:
     """The best index of green plants that the bands allow, if any. Plants look dark."""
-    for index in ({"nir": 0.5, "red": -0.5}, {"green": 0.5, "red": -0.25, "blue": -0.25}):
+    for index in ({"nir": 0.6, "red": -0.4}, {"green": 0.5, "red": -0.25, "blue": -0.25}):
         if index.keys() <= set(band_names):
             return [Appearance(tuple(index.get(name, 0.0) for name in band_names), "dark")]
     return []
