@@ -2,6 +2,7 @@
 
 import csv
 import re
+import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
@@ -28,13 +29,18 @@ _SPREADSHEET_SUFFIXES = (".xlsx", ".xlsm", ".xls", ".ods", ".numbers")
 _CHUNK_ROWS = 50_000
 
 
+def fold(name: str) -> str:
+    """A name as people compare names: case does not count, nor how an accent is encoded, which macOS changes."""
+    return unicodedata.normalize("NFKC", name).casefold().strip()
+
+
 def column_key(title: str) -> str:
     """A title without its case, spacing and unit.
 
     >>> column_key(" Image Path "), column_key("X (px)")
     ('image_path', 'x')
     """
-    return re.sub(r"[\W_]+", "_", re.sub(r"\(.*\)|\[.*\]", "", title).casefold()).strip("_")
+    return re.sub(r"[\W_]+", "_", re.sub(r"\([^()]*\)|\[[^\[\]]*\]", "", fold(title))).strip("_")
 
 
 @dataclass(frozen=True)

@@ -23,6 +23,7 @@ from geoppd.labels.pairing import NoImageError, base_name
 from geoppd.labels.placement import map_to_pixels, marks_to_pixels, place_marks, within
 from geoppd.raster import PixelGrid
 from geoppd.raster.georeference import with_resolution
+from geoppd.tables import fold
 from geoppd.units import MAX_LENGTH_PX
 from geoppd.vector.formats import FORMATS
 from geoppd.vector.layers import LayerSource, read_layer, reproject_xy, source_name
@@ -141,11 +142,11 @@ def _find_results(folder: Path, images: list[LabelledImage]) -> list[Path]:
     for file in sorted(folder.rglob("*")):
         hidden = any(part.startswith(".") for part in file.relative_to(folder).parts)
         if file.suffix.lower() in FORMATS and not hidden and file.resolve() not in labels:
-            by_stem[file.stem.casefold()].append(file)
+            by_stem[fold(file.stem)].append(file)
     paths = []
     for image in images:
         name = Path(base_name(image.raster.name))
-        found = by_stem[name.stem.casefold()] + by_stem[name.name.casefold()]
+        found = by_stem[fold(name.stem)] + by_stem[fold(name.name)]
         if len(found) > 1:
             found = [
                 path for path in found if recorded_image(read_record(path)) == image.raster.path

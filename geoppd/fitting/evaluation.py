@@ -71,7 +71,7 @@ class Evaluation(Accuracy):
         for f1 in (0.2, 0.4, 0.6, 0.8, 0.9):
             recall = np.linspace(f1 / (2 - f1), 1, 100)
             axes.plot(recall, f1 * recall / (2 * recall - f1), color="0.85", linewidth=0.8, zorder=0)
-            axes.annotate(f"F1 {f1}", (1, f1 / (2 - f1)), color="0.5", fontsize=8, ha="right", va="top")
+            axes.annotate(f"F1 {f1}", (1.01, f1 / (2 - f1)), color="0.5", fontsize=8, va="center")
         axes.plot(self.curve["recall"], self.curve["precision"], label="With a higher threshold on score")
         label = f"All {self.found:,} detections: F1 {self.f1:.3f}"
         axes.plot(self.recall, self.precision, "o", color="black", clip_on=False, label=label)
@@ -149,7 +149,7 @@ def evaluate(
         source = against_detection(labels, lambda each: _detect(each, detect_options), **label_options)
     else:
         source = against_result(result, labels, **label_options)
-    inputs = [*source.inputs, *local_files(detect_options.get("model"))]
+    inputs = [*source.inputs, *local_files(*detect_options.values())]
     for path in (output, plot):
         if path is not None:
             check_destination(path, overwrite=overwrite, inputs=inputs)
@@ -173,7 +173,7 @@ def _check_request(
     result: Any, labels: Any, detect_options: dict[str, Any], output: PathLike | None, plot: PathLike | None
 ) -> None:
     given = [name for name, value in detect_options.items() if value is not None]
-    if labels is None or (result is None and not {"size", "model"} & set(given)):
+    if labels is None or (result is None and not {"size", "model", "config"} & set(given)):
         raise SettingError(
             "Give a result and its labels or, to run the detection, labels with --size or --model."
         )
@@ -191,8 +191,14 @@ def _check_request(
 
 
 def _detect(image: LabelledImage, options: dict[str, Any]) -> gpd.GeoDataFrame:
+    options = {name: value for name, value in options.items() if value is not None}
+    grid, area = image.raster.grid, shapely.MultiPolygon(image.regions)
+    if area.area < grid.width * grid.height:
+        # Zones skip the tiles outside them, and change nothing inside. The margin keeps objects on an edge.
+        zone = shapely.transform(area.buffer(2).segmentize(256), grid.to_map, interleaved=False)
+        options.setdefault("zones", gpd.GeoDataFrame(geometry=[zone], crs=grid.crs))
     with image.raster as raster:
-        return geoppd.detect(raster, **{name: value for name, value in options.items() if value is not None})
+        return geoppd.detect(raster, **options)
 
 
 def _default_radius(comparisons: list[Comparison], size: Sequence[str] | None) -> Length:

@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from pyproj import CRS
 
 from geoppd.errors import InputError, SettingError
-from geoppd.tables import Table, column_key, read_table
+from geoppd.tables import Table, column_key, fold, read_table
 from geoppd.vector.formats import WGS84
 from geoppd.vector.layers import (
     LAYER_SUFFIXES,
@@ -84,16 +84,16 @@ def keep_classes(all_marks: Sequence[Marks], classes: Sequence[str] | str | None
     if not classes:
         return list(all_marks)
     names = [classes] if isinstance(classes, str) else classes
-    wanted = [str(name).strip().lower() for name in names]
+    wanted = {fold(str(name)) for name in names}
     kept, seen = [], set()
     for marks in all_marks:
         if marks.classes is None and len(marks.xy):
             raise InputError(f"{marks.origin} has no column of classes. Name one with --class-column.")
         own = np.array([], str) if marks.classes is None else marks.classes
         seen.update(np.unique(own).tolist())
-        chosen = np.isin(np.strings.lower(own), wanted)
+        chosen = np.isin(own, [name for name in seen if fold(name) in wanted])
         kept.append(replace(marks, xy=marks.xy[chosen], classes=own[chosen]))
-    if unknown := set(wanted) - {name.lower() for name in seen}:
+    if unknown := wanted - set(map(fold, seen)):
         raise SettingError(
             f"No label has the class {min(unknown)!r}. The classes are: "
             f"{', '.join(sorted(seen)[:20]) or 'none'}."

@@ -13,6 +13,7 @@ import numpy as np
 
 from geoppd.errors import GeoppdWarning, InputError
 from geoppd.labels.marks import Marks, read_marks
+from geoppd.tables import fold
 from geoppd.vector.layers import LAYER_SUFFIXES, LayerSource, split_layer_name
 from geoppd.vector.result import read_record
 
@@ -77,10 +78,10 @@ def _name_of(image: Any) -> str:
 def _marks_of(image: Any, all_marks: list[Marks]) -> list[Marks]:
     """The marks of one image. The only set in a file is taken whatever image it names, as names change."""
     name = _name_of(image)
-    own = [marks for marks in all_marks if base_name(marks.image or "").casefold() == name.casefold()]
+    own = [marks for marks in all_marks if fold(base_name(marks.image or "")) == fold(name)]
     # a/1.jpg and b/1.jpg are two images, where 1.jpg and C:/survey/1.jpg are two spellings of one.
     if len(set(map(_folder_of, own)) - {""}) > 1:
-        folder = (_as_path(image) or Path()).absolute().parent.name.casefold()
+        folder = fold((_as_path(image) or Path()).absolute().parent.name)
         own = [marks for marks in own if _folder_of(marks) == folder]
     if len(all_marks) > 1 and not own:
         raise InputError(
@@ -91,7 +92,7 @@ def _marks_of(image: Any, all_marks: list[Marks]) -> list[Marks]:
 
 
 def _folder_of(marks: Marks) -> str:
-    return PureWindowsPath(marks.image or "").parent.name.casefold()
+    return fold(PureWindowsPath(marks.image or "").parent.name)
 
 
 def _merge_repeats(pairs: list[Pair]) -> list[Pair]:
@@ -123,13 +124,13 @@ class Folder:
             self.files = sorted(file for file in path.iterdir() if file.is_file() and file.name[0] != ".")
         except OSError as error:
             raise InputError(f"Cannot read the folder {path}: {error.strerror}.") from error
-        self._by_name = {file.name.casefold(): file for file in self.files}
+        self._by_name = {fold(file.name): file for file in self.files}
 
     def with_suffix(self, suffixes: Sequence[str]) -> list[Path]:
         return [file for file in self.files if file.suffix.lower() in suffixes]
 
     def find(self, names: Iterable[str]) -> list[Path]:
-        return [self._by_name[name.casefold()] for name in names if name.casefold() in self._by_name]
+        return [self._by_name[fold(name)] for name in names if fold(name) in self._by_name]
 
     def image_for(self, marks: Marks, labels: Path, sets_in_file: int) -> Path:
         """The image that `marks` name, by its path or, if that has moved, by its file name; else by the stem."""
@@ -156,7 +157,7 @@ class Folder:
         names = [stem + suffix for suffix in _PER_IMAGE_SUFFIXES for stem in (image.name, image.stem)]
         found = self.find([*names, f"CellCounter_{image.stem}.xml", f"CellCounter_{image.name}.xml"])
         # ArcGIS keeps its metadata in image.tif.xml.
-        return [file for file in found if file.name.casefold() != f"{image.name}.xml".casefold()]
+        return [file for file in found if fold(file.name) != fold(f"{image.name}.xml")]
 
     def only_labels_of(self, image: Path) -> Path:
         files = sorted(self.labels_of(image), key=_is_result)

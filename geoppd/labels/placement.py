@@ -86,7 +86,7 @@ def _is_all_positive(xy: Points) -> bool:
 
 def _on_image(points: Points, grid: PixelGrid) -> NDArray[np.bool_]:
     far_corner = np.add((grid.width, grid.height), EDGE_TOLERANCE_PX)
-    return ((points >= -EDGE_TOLERANCE_PX) & (points <= far_corner)).all(axis=1)
+    return np.all((points >= -EDGE_TOLERANCE_PX) & (points <= far_corner), axis=1)
 
 
 def _likely_cause(marks: Marks, points: Points, grid: PixelGrid) -> str:
@@ -161,7 +161,7 @@ def check_labelled_throughout(marks: Marks, points: Points, grid: PixelGrid, ima
     # About two labels a cell if they were spread evenly, so that few labels are not mistaken for bunched
     # ones.
     side = int(np.clip(np.sqrt(len(points) / 2), 2, 16))
-    counts = np.histogram2d(*points.T, bins=side, range=[(0, grid.width), (0, grid.height)])[0]
+    counts = np.histogramdd(points, bins=side, range=[(0, grid.width), (0, grid.height)])[0]
     if (coverage := (counts > 0).mean()) <= MIN_COVERAGE:
         raise InputError(
             f"The labels in {marks.origin} cover about {coverage:.0%} of {image}, and nothing says whether "

@@ -5,7 +5,7 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, TypeAlias
 
 import geopandas as gpd
 import numpy as np
@@ -21,7 +21,7 @@ from geoppd.errors import InputError
 
 LAYER_SUFFIXES = (".gpkg", ".shp", ".geojson", ".fgb", ".parquet", ".kml")
 
-LayerSource = PathLike | gpd.GeoDataFrame | gpd.GeoSeries
+LayerSource: TypeAlias = PathLike | gpd.GeoDataFrame | gpd.GeoSeries
 
 
 def split_layer_name(source: PathLike) -> tuple[Path, str | None]:

@@ -211,5 +211,7 @@ def test_detection_on_the_spot(tmp_path):
     assert "labels with --size" in run(tmp_path).stderr
     options = {"size": ("5cm", "8cm"), "resolution": "1cm", "polarity": "bright", "evidence": "contrast"}
     assert counts(geoppd.evaluate(tmp_path, **options)) == (3, 1, 0)
+    patch = gpd.GeoSeries([shapely.box(140, 0, 200, -100)])
+    assert counts(geoppd.evaluate(tmp_path, **options, patches=patch)) == (1, 1, 0)
     assert counts(geoppd.evaluate(tmp_path, **options, threshold=900)) == (0, 0, 3)
     assert counts(geoppd.evaluate(geoppd.detect(tmp_path / "a.png", **options), tmp_path)) == (3, 1, 0)

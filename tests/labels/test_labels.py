@@ -117,6 +117,12 @@ def test_folder_leaves_out_unlabelled_images_and_keeps_empty_ones(tmp_path):
     assert_points(tmp_path, image=tmp_path / "a.PNG")
 
 
+def test_accents_match_however_they_are_encoded(tmp_path):
+    photo(tmp_path / "I\u0302le.png")
+    (tmp_path / "all.csv").write_text("image,x,y,class\n\u00cele.png,5,6,Ne\u0301\n", encoding="utf-8")
+    assert_points(tmp_path, np.array([[5, 6]]), classes=["n\u00e9"])
+
+
 def test_folder_without_labels(tmp_path):
     photo(tmp_path / "a.png")
     with pytest.raises(InputError, match="1 images and no labels"):
