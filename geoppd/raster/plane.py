@@ -14,6 +14,8 @@ from geoppd.memo import Memo
 from geoppd.raster import Raster
 from geoppd.window import Window
 
+# A working grid is chosen so that objects are about this many of its pixels long.
+_OBJECT_LENGTH = 8
 _CHUNK_PIXELS = 512 * 1024
 _TILED_CACHE_BYTES = 64 << 20
 
@@ -29,7 +31,7 @@ class WorkingGrid:
     def __init__(
         self, raster: Raster, weights: ArrayLike, step: tuple[float, float], rows_kept: int = 320
     ) -> None:
-        self.raster = raster
+        self.raster = raster.for_objects(_OBJECT_LENGTH * max(step))
         self.weights = np.array(weights, np.float32, ndmin=2)
         self.step = step
         width, height = raster.grid.width, raster.grid.height
