@@ -1,6 +1,7 @@
 """What an object looks like: all that is needed to turn an image into an energy."""
 
 import math
+import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -8,17 +9,18 @@ from typing import Any
 import numpy as np
 
 from geoppd.energy.appearance import choose_appearance
-from geoppd.energy.evidence import ContrastEvidence, Evidence, NetworkEvidence
+from geoppd.energy.density import DensityEvidence, DensityNetwork
+from geoppd.energy.evidence import FLANK_SHARE, ContrastEvidence, Evidence, NetworkEvidence
 from geoppd.energy.network import Network, bundled_network
 from geoppd.energy.shapes import discretise
-from geoppd.errors import SettingError
+from geoppd.errors import GeoppdWarning, InputError, SettingError
 from geoppd.raster import PixelGrid, Raster
 from geoppd.raster.plane import WorkingGrid
 from geoppd.raster.sample import sample
 from geoppd.settings import Settings
 from geoppd.units import ObjectSize
 
-CONTRAST_THRESHOLD = 0.55
+CONTRAST_THRESHOLD = 0.3
 # The contrast model halves the resolution for as long as the narrowest object stays this many pixels wide.
 _CONTRAST_WIDTH_PX = 4
 # Pixels this nearly square are not worth resampling.
@@ -41,6 +43,18 @@ class Model:
         Width of the ring around an ellipse, in working pixels.
     variance_floor
         Added to the variance of an ellipse and of its ring, in units of the local noise variance.
+    flank_share
+        A pixel is a candidate only if it has this share of the evidence of each neighbour.
+    size_factors
+        The narrowest and the longest ellipse tried, over the width and the length in `size`.
+    object_px
+        For fitted contrast, the geometric mean of an object's width and length in working pixels.
+    bands
+        For a fitted model, the name of the band that each weight belongs to.
+    size_px
+        For a fitted model whose size was given in pixels, that size. It serves on images with no scale.
+    origin
+        The name and SHA-256 of the file that the model came from.
     """
 
     size: ObjectSize
@@ -49,39 +63,85 @@ class Model:
     network: Network | None
     threshold: float
     max_overlap: float = 0.3
-    ring: float = 1.5
-    variance_floor: float = 1.0
+    ring: float = 2.0
+    variance_floor: float = 3.0
+    flank_share: float = FLANK_SHARE
+    size_factors: tuple[float, float] = (1.0, 1.0)
+    object_px: float | None = None
+    bands: tuple[str, ...] = ()
+    size_px: ObjectSize | None = None
+    origin: tuple[str, str] | None = None
+
+    @property
+    def kind(self) -> str:
+        """What gives the evidence: "contrast", the bundled "network" or a "trained" one."""
+        if self.network is None:
+            return "contrast"
+        return "trained" if isinstance(self.network, DensityNetwork) else "network"
 
     def working_scale(self, grid: PixelGrid) -> tuple[tuple[float, float], tuple[float, float]]:
-        """Image pixels to a working pixel along x and y, and the object's width and length in working pixels."""
+        """Image pixels to a working pixel along x and y, and the ellipses' width and length in working pixels."""
         pixel = grid.pixel_size if self.size.width.unit == "m" else None
         side = math.sqrt(pixel[0] * pixel[1]) if pixel else None
         width, length = self.size.in_pixels(side)
         if self.network is not None:
             step = self.network.step(width, length)
+        elif self.object_px is not None:
+            step = Network(b"", 0, 0, self.object_px).step(width, length)
         else:
             step = 2.0 ** max(math.floor(math.log2(width * 1.01 / _CONTRAST_WIDTH_PX)), 0)
         stretch = math.sqrt(pixel[1] / pixel[0]) if pixel else 1.0
         if abs(stretch - 1) < _SQUARE_TOLERANCE:
             stretch = 1.0
+        width, length = sorted((width * self.size_factors[0], length * self.size_factors[1]))
         # Rounded, so that a map's scale factor does not tip pixels in or out of the shapes.
         return (step * stretch, step / stretch), (round(width / step, 1), round(length / step, 1))
 
     def evidence(self, raster: Raster) -> Evidence:
         _, (width, length) = self.working_scale(raster.grid)
         shapes = discretise(width, length, self.ring)
-        least_noise = 0.5 * max(map(abs, self.weights[0])) if raster.dtype.kind in "iu" else 0.0
         if self.network is None:
-            return ContrastEvidence(shapes, self.threshold, self.variance_floor, least_noise)
-        return NetworkEvidence(shapes, self.threshold, self.variance_floor, least_noise, self.network)
+            least_noise = 0.5 * max(map(abs, self.weights[0])) if raster.dtype.kind in "iu" else 0.0
+            return ContrastEvidence(
+                shapes, self.threshold, self.variance_floor, least_noise, flank_share=self.flank_share
+            )
+        if isinstance(self.network, DensityNetwork):
+            return DensityEvidence(shapes, self.threshold, self.network)
+        return NetworkEvidence(shapes, self.threshold, self.network, flank_share=self.flank_share)
+
+    def for_bands(self, raster: Raster, chosen: str | Sequence[int | str] | None = None) -> "Model":
+        """A fitted model with its weights in the image's order. `chosen` says which bands stand for its own."""
+        names = tuple(band.name for band in raster.bands)
+        if chosen is not None:
+            listed = _listed(chosen)
+            if len(listed) != len(self.bands) or any(name.startswith("-") for name in listed):
+                raise SettingError(
+                    f"With --model, --bands {','.join(listed)} must name the image's band for each of the "
+                    f"model's, in this order: {', '.join(self.bands)}."
+                )
+            positions = raster.band_indexes(listed)
+        elif names == self.bands:
+            return self
+        elif sorted(names) == sorted(set(self.bands)):
+            positions = [names.index(name) for name in self.bands]
+        else:
+            remedy = "say which of its bands those are with --bands, or " * (len(names) >= len(self.bands))
+            raise InputError(
+                f"The model needs the bands {', '.join(self.bands)}, but {raster.name} has {', '.join(names)}. "
+                f"To use this image, {remedy}fit a model on images like it."
+            )
+        weights = np.zeros((len(self.weights), len(names)))
+        weights[:, positions] = self.weights
+        return replace(self, weights=tuple(map(tuple, weights.tolist())), bands=names)
 
     def describe(self, raster: Raster) -> dict[str, Any]:
         """What a run's summary says of the model."""
         weights = zip(raster.bands, self.weights[0], strict=True)
         return {
+            "model": self.origin and {"name": self.origin[0], "sha256": self.origin[1]},
             "size": [str(length) for length in self.size],
             "polarity": self.polarity,
-            "evidence": "contrast" if self.network is None else "network",
+            "evidence": self.kind,
             "band_weights": {str(band.number): round(weight, 4) for band, weight in weights},
             "threshold": self.threshold,
             "max_overlap": self.max_overlap,
@@ -90,16 +150,47 @@ class Model:
 
 def model_for(raster: Raster, settings: Settings) -> Model:
     """The model that the settings ask for, with whatever they leave open found from the image."""
-    model = _unlabelled_model(raster, settings)
+    model = (_unlabelled_model if settings.model is None else _fitted_model)(raster, settings)
     if settings.threshold is not None:
         if model.network is not None and settings.threshold >= 1:
             raise SettingError(
                 f"threshold {settings.threshold:g} is out of reach: a network's evidence runs from 0 to 1. "
-                "Lower it, or add --evidence contrast."
+                + ("Lower it." if settings.model else "Lower it, or add --evidence contrast.")
             )
         model = replace(model, threshold=float(settings.threshold))
     if settings.max_overlap is not None:
         model = replace(model, max_overlap=float(settings.max_overlap))
+    return model
+
+
+def _fitted_model(raster: Raster, settings: Settings) -> Model:
+    from geoppd.model_file import read_model  # That module builds on this one.
+
+    model = read_model(settings.model)
+    if settings.polarity not in (None, "auto", model.polarity):
+        raise SettingError(
+            f"--polarity {settings.polarity} contradicts {settings.model}, which was fitted on "
+            f"{model.polarity} objects. Leave --polarity out."
+        )
+    if settings.evidence == "contrast" and model.network is not None:
+        raise SettingError(
+            f"--evidence contrast contradicts {settings.model}, which holds a network. Leave out one, or make "
+            "a model with calibrate --evidence contrast."
+        )
+    model = model.for_bands(raster, settings.bands)
+    if settings.size is not None:
+        return replace(model, size=ObjectSize.parse(settings.size))
+    if model.size.width.unit == "m" and raster.grid.pixel_size is None:
+        lack = f"{raster.name} does not say how large its pixels are"
+        remedy = "Give the pixel size with --resolution, or the objects' size in px with --size."
+        if model.size_px is None:
+            raise SettingError(f"{settings.model} is for objects of {model.size}, and {lack}. {remedy}")
+        warnings.warn(
+            f"{lack}, so objects are taken to be {model.size_px}, as when the model was fitted. {remedy}",
+            GeoppdWarning,
+            stacklevel=2,
+        )
+        return replace(model, size=model.size_px)
     return model
 
 
@@ -118,16 +209,14 @@ def _unlabelled_model(raster: Raster, settings: Settings) -> Model:
     weights = tuple((np.array(appearance.weights) @ mix).tolist())
     model = replace(model, polarity=appearance.polarity, weights=(weights,))
     if settings.evidence == "contrast":
-        return replace(model, network=None, threshold=CONTRAST_THRESHOLD)
+        return replace(model, network=None, threshold=CONTRAST_THRESHOLD, max_overlap=0.2)
     return model
 
 
 def _chosen_bands(raster: Raster, bands: str | Sequence[int | str]) -> np.ndarray:
     """Equal weights for the bands named; a leading minus subtracts one."""
-    listed = bands if isinstance(bands, Sequence) and not isinstance(bands, str) else str(bands).split(",")
-    names = [str(band).strip() for band in listed]
     weights = np.zeros(len(raster.bands))
-    for name in filter(None, names):
+    for name in _listed(bands):
         (index,) = raster.band_indexes([name.removeprefix("-")])
         weights[index] += -1 if name.startswith("-") else 1
     if not weights.any():
@@ -135,3 +224,8 @@ def _chosen_bands(raster: Raster, bands: str | Sequence[int | str]) -> np.ndarra
             f"bands {bands!r} leaves nothing to look at. Give bands such as blue, 1,2 or nir,-red."
         )
     return weights / np.abs(weights).sum()
+
+
+def _listed(bands: str | Sequence[int | str]) -> list[str]:
+    items = bands if isinstance(bands, Sequence) and not isinstance(bands, str) else str(bands).split(",")
+    return [name for item in items if (name := str(item).strip())]

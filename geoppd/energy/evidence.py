@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -32,6 +32,7 @@ class Evidence(ABC):
 
     shapes: Shapes
     threshold: float
+    flank_share: float = field(default=FLANK_SHARE, kw_only=True)
 
     @property
     @abstractmethod
@@ -90,7 +91,7 @@ class ContrastEvidence(Evidence):
         ys, xs = _pixels((screen > SCREEN_SHARE * self.threshold) & ~np.isnan(_trim(planes[0], radius)))
         shapes, best = np.zeros(screen.shape, np.int64), np.zeros_like(screen)
         shapes[ys, xs], best[ys, xs] = contrast.best(ys + radius, xs + radius)
-        ys, xs = _crests(best, self.threshold, FLANK_SHARE)
+        ys, xs = _crests(best, self.threshold, self.flank_share)
         shape = shapes[ys + 1, xs + 1]
         return self._place(window, ys, xs, shape, lambda y, x: contrast.of(shape, y + margin, x + margin))
 
@@ -117,7 +118,7 @@ class NetworkEvidence(Evidence):
     def candidates(self, planes: np.ndarray, window: Window) -> np.ndarray:
         # One pixel beyond the window, to know its flanks.
         heat = replace(self.network, margin=self.margin - 1).heat(planes)
-        ys, xs = _crests(heat, self.threshold, FLANK_SHARE)
+        ys, xs = _crests(heat, self.threshold, self.flank_share)
         if len(ys) == 0:
             return new_candidates()
         shape = self._fits(planes, ys, xs).argmax(axis=1)

@@ -1,0 +1,111 @@
+"""The network that gives evidence, in PyTorch: its layers, its optimiser and its export to ONNX."""
+
+import io
+import warnings
+
+import torch
+from torch import nn
+from torch.nn import functional
+
+
+class Convolution(nn.Module):
+    """A convolution whose weights are held as a matrix, which the Muon optimiser needs."""
+
+    def __init__(self, inputs: int, outputs: int, size: int, stride: int = 1, dilation: int = 1) -> None:
+        super().__init__()
+        self.shape, self.stride, self.dilation = (outputs, size, size, inputs), stride, dilation
+        self.padding = dilation * ((size - stride + 1) // 2)
+        self.weight = nn.Parameter(torch.randn(outputs, size * size * inputs) / (size * inputs**0.5))
+        self.bias = nn.Parameter(torch.zeros(outputs))
+
+    def forward(self, x: torch.Tensor) -> torch.Tensor:
+        weight = self.weight.view(self.shape).permute(0, 3, 1, 2)
+        return functional.conv2d(x, weight, self.bias, self.stride, self.padding, self.dilation)
+
+
+class CentreNet(nn.Module):
+    """A U-Net at 1/2, 1/4 and 1/8 of the resolution that gives the logits of each 2 x 2 cell's pixels.
+
+    Widths are multiples of 16, the block in which ONNX Runtime computes channels with AVX-512.
+    """
+
+    def __init__(self, channels: int, first_logit: float, w=16) -> None:
+        super().__init__()
+        self.to_half = Convolution(channels, w, 4, stride=2)
+        self.to_quarter = Convolution(w, 2 * w, 3, stride=2)
+        self.quarter = Convolution(2 * w, w, 3)
+        self.to_eighth = Convolution(w, 2 * w, 3, stride=2)
+        self.eighth = Convolution(2 * w, 2 * w, 3)
+        self.surroundings = Convolution(2 * w, 2 * w, 3, dilation=2)
+        self.from_eighth = Convolution(2 * w, w, 1)
+        self.merge_quarter = Convolution(w, 2 * w, 3)
+        self.from_quarter = Convolution(2 * w, w, 1)
+        self.skip = Convolution(w, w, 1)
+        self.merge_half = Convolution(w, w, 3)
+        self.head = Convolution(w, 4, 1)
+        nn.init.constant_(self.head.bias, first_logit)
+
+    def forward(self, channels: torch.Tensor) -> torch.Tensor:
+        half = self.to_half(channels).relu()
+        wide = self.to_quarter(half).relu()
+        quarter = self.quarter(wide).relu()
+        eighth = self.eighth(self.to_eighth(quarter).relu()).relu()
+        context = self.from_eighth((self.surroundings(eighth) + eighth).relu())
+        quarter = (self.merge_quarter(quarter + _double(context)) + wide).relu()
+        half = (self.skip(half) + _double(self.from_quarter(quarter))).relu()
+        return self.head(self.merge_half(half).relu())
+
+
+def _double(x: torch.Tensor) -> torch.Tensor:
+    return functional.interpolate(x, scale_factor=2.0)
+
+
+class Descent:
+    """Muon for a network's inner weights and Adam for the rest, at a rate that falls to nothing in `steps`."""
+
+    def __init__(self, network: CentreNet, steps: int, rate: float, decay: float) -> None:
+        self._network = network
+        matrices = [p for p in network.parameters() if p.ndim == 2 and p is not network.head.weight]
+        others = [p for p in network.parameters() if p.ndim == 1 or p is network.head.weight]
+        optimisers = [
+            torch.optim.Muon(matrices, lr=rate, weight_decay=decay, momentum=0.9),
+            torch.optim.AdamW(others, lr=rate / 2, weight_decay=0, fused=True),
+        ]
+        self._schedules = [
+            torch.optim.lr_scheduler.LambdaLR(optimiser, lambda step: min((step + 1) / 20, 1 - step / steps))
+            for optimiser in optimisers
+        ]
+
+    def step(self, loss: torch.Tensor) -> None:
+        self._network.zero_grad()
+        loss.backward()
+        for schedule in self._schedules:
+            schedule.optimizer.step()
+            schedule.step()
+
+
+class _MeanHeat(nn.Module):
+    def __init__(self, networks: list[CentreNet]) -> None:
+        super().__init__()
+        self.networks = nn.ModuleList(networks)
+
+    def forward(self, channels: torch.Tensor) -> torch.Tensor:
+        first, *others = (network(channels).sigmoid() for network in self.networks)
+        return sum(others, first) * (1 / len(self.networks))
+
+
+def export(networks: list[CentreNet]) -> bytes:
+    """The graph that `geoppd.energy.network.Network` runs: the mean heat of the networks."""
+    graph = io.BytesIO()
+    with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
+        torch.onnx.export(
+            _MeanHeat(networks).eval(),
+            (torch.zeros(1, networks[0].to_half.shape[-1], 32, 32),),
+            graph,  # type: ignore[arg-type]
+            input_names=["channels"],
+            output_names=["heat"],
+            dynamic_axes={"channels": {2: "rows", 3: "columns"}, "heat": {2: "cell_rows", 3: "cell_columns"}},
+            opset_version=17,
+            dynamo=False,
+        )
+    return graph.getvalue()

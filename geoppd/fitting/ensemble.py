@@ -1,0 +1,70 @@
+"""Training one network for each fold, none of which learns from its own fold."""
+
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import torch
+from torch.nn import functional
+
+from geoppd.fitting.augmentation import Augmenter, Crops
+from geoppd.fitting.convnet import CentreNet, Descent
+from geoppd.fitting.patches import FOLDS
+
+BATCH = 16
+_RATE = 0.015
+_DECAY = 0.05
+# The networks share each pool of crops, for this many steps.
+_ROUND_STEPS = 25
+_POOL = 256
+_FIRST_LOGIT = -6.0
+W = 16
+
+
+class _Learner:
+    def __init__(self, fold: int, channels: int, steps: int, rng: np.random.Generator) -> None:
+        self.network = CentreNet(channels, _FIRST_LOGIT, W)
+        self._descent = Descent(self.network, steps, _RATE, _DECAY)
+        self._fold, self._rng = fold, rng
+        # Elsewhere bfloat16 is emulated, and slower.
+        self._half_precision = bool(torch.cpu.get_capabilities().get("avx512_bf16"))
+
+    def learn(self, crops: Crops, steps: int) -> None:
+        taught = (crops.fold >= 0) & (crops.fold != self._fold)
+        useful = np.flatnonzero(taught.any(axis=(1, 2, 3)))
+        if len(useful) == 0:
+            return
+        for chosen in np.resize(self._rng.permutation(useful), (steps, BATCH)):
+            axes = [axis for axis in (2, 3) if self._rng.random() < 0.5]
+            channels, density, weight = (
+                torch.from_numpy(part[chosen]).flip(axes) for part in (crops.channels, crops.density, taught)
+            )
+            with torch.autocast("cpu", enabled=self._half_precision):
+                logits = self.network(channels.contiguous(memory_format=torch.channels_last))
+            logits = functional.pixel_shuffle(logits.float(), 2)
+            self._descent.step(functional.binary_cross_entropy_with_logits(logits, density, weight.float()))
+
+
+def train_ensemble(
+    augmenter: Augmenter, steps: int, seed: int, workers: int, progress: Callable[[float], None]
+) -> list[CentreNet]:
+    """A network for each fold. Each runs on one thread, so the result does not depend on `workers`."""
+    rngs = np.random.default_rng(seed).spawn(2 * FOLDS)
+    channels = augmenter.crops(1, rngs[0]).channels.shape[1]
+    with torch.random.fork_rng(devices=[]):
+        torch.manual_seed(seed)
+        learners = [_Learner(fold, channels, steps, rngs[FOLDS + fold]) for fold in range(FOLDS)]
+    threads = torch.get_num_threads()
+    try:
+        with ThreadPoolExecutor(
+            min(workers, FOLDS), initializer=torch.set_num_threads, initargs=(1,)
+        ) as pool:
+            for done in range(0, steps, _ROUND_STEPS):
+                parts = pool.map(augmenter.crops, [_POOL // FOLDS] * FOLDS, rngs[:FOLDS])
+                crops = Crops(*map(np.concatenate, zip(*parts, strict=True)))
+                count = min(_ROUND_STEPS, steps - done)
+                list(pool.map(_Learner.learn, learners, [crops] * FOLDS, [count] * FOLDS))
+                progress((done + count) / steps)
+    finally:
+        torch.set_num_threads(threads)
+    return [learner.network for learner in learners]
