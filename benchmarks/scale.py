@@ -1,0 +1,75 @@
+"""Start-up, memory, masked ground and a run of ten gigapixels.
+
+    python benchmarks/scale.py SURVEYS SCRATCH [--parts start masked memory huge]
+
+SCRATCH is shared with speed.py. Nothing else should be running.
+"""
+
+import argparse
+import tempfile
+from pathlib import Path
+
+from mosaics import real_mosaic, repeated, simulated_mosaic
+from speed import PACKED, REAL_SIDE, SIMULATED_SIDE
+from timing import GEOPPD, detect, print_header, print_row, timed
+
+SAMPLE = Path(__file__).parent.parent / "sample_data" / "colony.tif"
+# Five million objects of 15 px in ten gigapixels.
+HUGE_COVER = 0.083
+
+
+def start_up(output):
+    print_header("Start-up", "Seconds")
+    print_row("`--help`", f"{timed(GEOPPD, '--help', repeats=5).seconds:.2f}")
+    with tempfile.TemporaryDirectory() as cache:
+        environment = {"NUMBA_CACHE_DIR": cache}
+        for name, repeats in (("sample colony, first run", 1), ("sample colony, warm", 3)):
+            print_row(
+                name,
+                f"{detect(SAMPLE, (3, 8), output, repeats=repeats, environment=environment).seconds:.2f}",
+            )
+
+
+def report(name, image, size_px, pixels, output):
+    timing = detect(image, size_px, output)
+    print_row(
+        name,
+        f"{pixels / 1e6:,.0f}",
+        f"{timing.summary['count']:,}",
+        f"{timing.seconds:.1f}",
+        f"{pixels / 1e6 / timing.seconds:.0f}",
+        f"{timing.summary['seam_seconds'] / timing.seconds:.1%}",
+        f"{timing.peak_mb:.0f}",
+    )
+
+
+def main():
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("surveys", type=Path)
+    parser.add_argument("scratch", type=Path)
+    parts = ["start", "masked", "memory", "huge"]
+    parser.add_argument("--parts", nargs="+", choices=parts, default=parts)
+    arguments = parser.parse_args()
+    scratch, output = arguments.scratch, arguments.scratch / "objects.gpkg"
+    scratch.mkdir(parents=True, exist_ok=True)
+    if "start" in arguments.parts:
+        start_up(output)
+    print_header("Image", "Mpx", "Objects", "Seconds", "Mpx/s", "Seam pass", "Peak MB")
+    if "masked" in arguments.parts:
+        for side, share in ((SIMULATED_SIDE, 1), (2 * SIMULATED_SIDE, 0.25)):
+            mosaic = simulated_mosaic(scratch, side, object_px=15, cover=PACKED, imaged_share=share)
+            report(mosaic.name, mosaic.path, mosaic.size_px, mosaic.pixels, output)
+    if "memory" in arguments.parts:
+        real = real_mosaic(arguments.surveys, scratch, REAL_SIDE)
+        report("chinstrap", real.path, real.size_px, real.pixels, output)
+        report("chinstrap, ten times (VRT)", repeated(real, 2, 5), real.size_px, 10 * real.pixels, output)
+    if "huge" in arguments.parts:
+        mosaic = simulated_mosaic(scratch, SIMULATED_SIDE, object_px=15, cover=HUGE_COVER)
+        report("simulated (VRT)", repeated(mosaic, 2, 2), mosaic.size_px, 4 * mosaic.pixels, output)
+        report("simulated (VRT)", repeated(mosaic, 10, 10), mosaic.size_px, 100 * mosaic.pixels, output)
+
+
+if __name__ == "__main__":
+    main()
