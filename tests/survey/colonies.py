@@ -1,5 +1,9 @@
 """Small simulated colonies, and polygons on them."""
 
+import subprocess
+import sys
+import time
+
 import geopandas
 import numpy as np
 import rasterio
@@ -34,3 +38,18 @@ def polygons(image, boxes, **columns):
 def in_box(objects, box):
     left, top, right, bottom = box
     return objects.x_px.between(left, right, "left") & objects.y_px.between(top, bottom, "right")
+
+
+def start(*arguments, prelude=""):
+    """The command line in a process of its own, after running the code in `prelude`."""
+    code = f"{prelude}\nfrom geoppd_cli.main import main\nmain()"
+    command = [sys.executable, "-c", code, *map(str, arguments)]
+    return subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
+
+
+def wait_for(condition, process, seconds=300):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert process.poll() is None, process.communicate()
+        assert time.monotonic() < deadline
+        time.sleep(0.002)

@@ -1,0 +1,94 @@
+import unicodedata
+
+import pytest
+from survey.colonies import OPTIONS, colony
+
+import geoppd
+from geoppd.errors import GeoppdWarning, InputError, SettingError
+from geoppd.survey.manifest import read_manifest
+
+
+def read(folder, text, encoding="utf-8"):
+    (folder / "flights.csv").write_text(text, encoding=encoding)
+    return read_manifest(folder / "flights.csv")
+
+
+def dates(folder, *cells):
+    rows = "".join(f"{n}.tif;{cell}\n" for n, cell in enumerate(cells))
+    return [entry.date for entry in read(folder, "image;date\n" + rows)]
+
+
+def test_as_excel_saves_it(tmp_path):
+    image = colony(tmp_path / unicodedata.normalize("NFD", "Île") / "a.TIF")
+    colony(tmp_path / "b.tif")
+    read(
+        tmp_path,
+        "Flights 2024;;;\r\n\r\nImage ;Site;Date;Threshold;Size;Notes\r\n"
+        ".\\Île\\A.tif;Île Amsterdam;31.01.2024;0,7;0,3m 0,8m;windy\r\n;;;\r\nb.tif;=Cape;;;\r\ngone.tif;x;;;\r\n",
+        "utf-8-sig",
+    )
+    table = geoppd.batch(tmp_path / "flights.csv", tmp_path / "results", **OPTIONS | {"threshold": 0.6})
+    assert table.status.tolist() == ["ok", "ok", "failed"]
+    assert table.site.tolist() == ["Île Amsterdam", "=Cape", "x"]
+    assert table.date.tolist() == ["2024-01-31", "", ""]
+    assert table.threshold[:2].tolist() == [0.7, 0.6]
+    assert table["count"][0] == len(geoppd.detect(image, **OPTIONS, threshold=0.7))
+    assert "does not exist" in table.error[2]
+
+
+@pytest.mark.parametrize(
+    "cell",
+    [
+        *("2024-01-31", "2024/1/31", "20240131", "2024-01-31 00:00:00", "2024-01-31T23:30:00-05:00", "45322"),
+        *(
+            "31/01/2024",
+            "1/31/24",
+            "31.1.2024",
+            "31-01-2024 10:30",
+            "31 Jan 2024",
+            "January 31, 2024",
+            "31-Jan-24",
+        ),
+    ],
+)
+def test_date_spellings(tmp_path, cell):
+    assert dates(tmp_path, cell) == ["2024-01-31"]
+
+
+def test_one_clear_date_settles_the_column(tmp_path):
+    assert dates(tmp_path, "01/02/2024", "13/02/2024", "2023", "") == ["2024-02-01", "2024-02-13", "2023", ""]
+    assert dates(tmp_path, "01/02/2024", "02/13/2024") == ["2024-01-02", "2024-02-13"]
+
+
+@pytest.mark.parametrize(
+    ("cells", "message"),
+    [
+        (["01/02/2024"], "line 2.*could be 2024-01-02 or 2024-02-01"),
+        (["13/02/2024", "02/13/2024"], "line 3.*another order"),
+        (["2024-02-30"], "line 2.*should be a date"),
+        (["Jan-24"], "should be a date"),
+        (["2023/24"], "should be a date"),
+    ],
+)
+def test_unclear_dates_are_refused(tmp_path, cells, message):
+    with pytest.raises(InputError, match=message):
+        dates(tmp_path, *cells)
+
+
+def test_outputs_stay_in_the_results_wherever_the_images_are(tmp_path):
+    entries = read(tmp_path, "file\n../x/cape/a.tif\n../x/rock/a.tif\nb.tif\n")
+    assert [str(entry.mirror) for entry in entries] == ["cape/a.tif", "rock/a.tif", "b.tif"]
+    entries = read(tmp_path, "file\nhttp://127.0.0.1/a/../../b.tif?key=1\nhttp://127.0.0.1/c.tif\n")
+    assert [str(entry.mirror) for entry in entries] == ["a/b.tif", "c.tif"]
+
+
+def test_mistakes_are_named(tmp_path):
+    with pytest.raises(InputError, match="lines 2 and 3 both list"):
+        read(tmp_path, "image\na.tif\n./a.tif\n")
+    with pytest.raises(InputError, match="line 2: image is blank"):
+        read(tmp_path, "image,site\n,cape\n")
+    with pytest.warns(GeoppdWarning, match="Did you mean threshold"):
+        read(tmp_path, "image,treshold\na.tif,1\n")
+    read(tmp_path, "image,polarity\na.tif,Dark\nb.tif,pale\n")
+    with pytest.raises(SettingError, match="line 3: polarity 'pale'"):
+        geoppd.batch(tmp_path / "flights.csv", tmp_path / "results", size=OPTIONS["size"])
