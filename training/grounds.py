@@ -8,7 +8,7 @@ from training.drawing import SIDE, at, blur, field, fractal, log_uniform, paint,
 
 def plain(rng: Generator, sun: float) -> np.ndarray:
     """Sand, mud, snow or a microscope slide."""
-    texture = fractal(rng, log_uniform(rng, 0.5, 2), rng.uniform(-0.3, 1.3))
+    texture = fractal(rng, log_uniform(rng, 0.5, 3), rng.uniform(-0.3, 1.3))
     return np.exp(log_uniform(rng, 0.005, 0.2) * texture)
 
 
@@ -157,7 +157,7 @@ def add_misfits(rng: Generator, image: np.ndarray, size: np.ndarray) -> None:
         width=size / aspect,
         angle=rng.uniform(0, 7, count),
         squareness=rng.random(count),
-        tone=at(image, x, y) * np.exp(rng.normal(rng.uniform(-0.9, 0.9), 0.3, count)),
+        tone=at(image, x, y) * np.exp(log_uniform(rng, 0.3, 1) * rng.normal(rng.uniform(-1, 1), 0.5, count)),
         ragged=rng.uniform(0, 0.25),
         mottle=rng.uniform(0, 0.15),
     )
@@ -214,8 +214,8 @@ def natural(rng: Generator, sun: float) -> np.ndarray:
         add_outcrops(rng, image)
     if rng.random() < 0.15:
         add_lines(rng, image, rng.integers(1, 8), 90)
-    if rng.random() < 0.25:
-        add_misfits(rng, image, rng.uniform(0.8, 2.1, int(log_uniform(rng, 3, 200))))
+    if rng.random() < (0.5 if first == 0 else 0.25):
+        add_misfits(rng, image, rng.uniform(0.8, 2.5, int(log_uniform(rng, 5, 300))))
     if rng.random() < 0.12:
         add_misfits(rng, image, rng.uniform(13, 30, rng.integers(1, 6)))
     return image

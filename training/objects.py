@@ -53,7 +53,7 @@ def animals(
     diameter = float(np.clip(4.8 * np.exp(rng.normal(0, 0.18)), 3.1, 7.5))
     layout = rng.random()
     if layout < 0.65:
-        spacing = diameter * log_uniform(rng, 1.25, 4)
+        spacing = diameter * log_uniform(rng, 1.2, 3.5)
         x, y = scatter(rng, spacing, log_uniform(rng, 0.8, 8) * (SIDE / spacing) ** 2)
     elif layout < 0.79:
         spacing = diameter * rng.uniform(0.85, 1.25)
@@ -62,7 +62,10 @@ def animals(
         spacing = np.inf
         x, y = scatter(rng, diameter, log_uniform(rng, 2, 60), patchy=0.2)
 
-    spaced_out = spacing > 2.3 * diameter or len(x) < 20
+    spaced_out = spacing > 2.05 * diameter or len(x) < 20
+    if spaced_out:
+        # Only in a crowd can the very smallest be told from pebbles.
+        diameter = max(diameter, rng.uniform(3.6, 4.3))
     level, roughness = _level_and_roughness(image)
     ratio = log_uniform(rng, 1.4, 4) if bright else rng.uniform(0.1, 0.7)
     follows = min(rng.uniform(0, 1.5), 1)
@@ -70,7 +73,7 @@ def animals(
     contrast = (tone - at(level, x, y)) * np.exp(rng.normal(0, rng.uniform(0.03, 0.2), len(x)))
     tone = np.maximum(at(level, x, y) + contrast, 0.03)
     # An animal that nobody could see would only teach the network to guess.
-    faintest = np.maximum((4.5 if spaced_out else 2.3) * at(roughness, x, y), 0.2 * at(level, x, y))
+    faintest = np.maximum((5 if spaced_out else 3) * at(roughness, x, y), 0.2 * at(level, x, y))
     visible = (contrast if bright else -contrast) > faintest
     x, y, tone, count = x[visible], y[visible], tone[visible], visible.sum()
 
@@ -98,7 +101,10 @@ def animals(
     # A pale breast on a dark bird, or a dark cap or back on a pale one.
     share = rng.uniform(0.05, 0.8) if marked and rng.random() < (0.4 if bright else 0.65) else 0
     side = rng.uniform(0, 7) + rng.normal(0, rng.choice([0.5, 3]), count)
-    offset, extent = size * rng.uniform(0.25, 0.55, count), size * rng.uniform(0.25, 0.65, count)
+    offset, extent = (
+        size * rng.uniform(0.25, 0.55, count),
+        size * rng.uniform(0.25, 0.5 if spaced_out else 0.65, count),
+    )
     mark = shapes(
         x=x + offset * np.cos(side),
         y=y + offset * np.sin(side),
@@ -108,36 +114,48 @@ def animals(
         tone=at(level, x, y) * (rng.uniform(0.2, 1) if bright else log_uniform(rng, 1.3, 4.5)),
         opacity=(rng.random(count) < share) * rng.uniform(0.5, 1, count),
     )
-    if count and diameter > 4 and spaced_out and rng.random() < 0.8:
-        _add_lesser_things(rng, image, diameter, float(np.median(tone)), count // 2 + 6)
+    if count and spaced_out and rng.random() < 0.75:
+        _add_lesser_things(rng, image, diameter, float(np.median(tone)), count + 6)
     paint(image, body, mark, grain=field(rng, 0.9))
-    return _truth(x, y, 1.1, miss_cost=0.7 if spaced_out else 2.0)
+    return _truth(x, y, 1.1, miss_cost=0.5 if spaced_out else 2.5)
 
 
 def _add_lesser_things(rng: Generator, image: np.ndarray, diameter: float, tone: float, count: int) -> None:
-    """Pebbles, holes and debris of the animals' own tone, clearly smaller than they are."""
-    x, y = rng.uniform(0, SIDE, (2, rng.integers(1, count)))
-    size = np.minimum(diameter * rng.uniform(0.4, 0.76, len(x)), 3.8)
+    """Pebbles, holes and stains among the animals, each clearly smaller or clearly fainter than they are."""
+    count = rng.integers(count // 4, count)
+    x, y = rng.uniform(0, SIDE, (2, count))
+    faint = rng.random(count) < 0.4
+    small = np.minimum(diameter * rng.uniform(0.45, 0.78, count), 3.8)
+    size = np.where(faint, diameter * rng.uniform(0.6, 1.05, count), small)
     things = shapes(
         x=x,
         y=y,
         length=1.15 * size,
         width=size / 1.15,
-        angle=rng.uniform(0, 7, len(x)),
+        angle=rng.uniform(0, 7, count),
         tone=tone,
-        opacity=rng.uniform(0.6, 1, len(x)),
-        ragged=0.2,
+        opacity=np.where(faint, rng.uniform(0.2, 0.5, count), rng.uniform(0.6, 1, count)),
+        ragged=rng.uniform(0.05, 0.3, count),
     )
-    paint(image, things, grain=field(rng, 0.8))
+    side, ground = rng.uniform(0, 7, count), at(image, x, y)
+    reverse_sides = shapes(
+        x=x + 0.5 * size * np.cos(side),
+        y=y + 0.5 * size * np.sin(side),
+        length=0.7 * size,
+        width=0.7 * size,
+        tone=ground * (ground / tone) ** rng.uniform(0.1, 0.4, count),
+        opacity=rng.random(count) < 0.25,
+    )
+    paint(image, things, reverse_sides, grain=field(rng, 0.8))
 
 
 def patterned(rng: Generator, image: np.ndarray, sun: float, bright: bool) -> np.ndarray:
     """Mixed waterfowl and the like on calm ground: long bodies of many sizes, with pale and dark parts."""
-    diameter = log_uniform(rng, 3.8, 11.5)
+    diameter = log_uniform(rng, 4.2, 11.5)
     x, y = scatter(rng, diameter * rng.uniform(1.2, 2), log_uniform(rng, 4, 120), patchy=0.3)
     level, roughness = _level_and_roughness(image)
-    strength, count = log_uniform(rng, 0.2, 1), len(x)
-    visible = strength * at(level, x, y) > 7 * at(roughness, x, y)
+    strength, count = log_uniform(rng, 0.25, 1), len(x)
+    visible = strength * at(level, x, y) > 10 * at(roughness, x, y)
     x, y, count = x[visible], y[visible], visible.sum()
     size = diameter * np.exp(rng.normal(0, rng.uniform(0.05, 0.2), count))
     aspect, angle = np.sqrt(rng.uniform(1.3, 2.5, count)), rng.uniform(0, 7, count)
@@ -160,7 +178,7 @@ def patterned(rng: Generator, image: np.ndarray, sun: float, bright: bool) -> np
         )
         parts.append(part)
     paint(image, *parts, grain=field(rng, 0.8))
-    return _truth(x, y, np.clip(0.2 * size, 1.2, 1.8), miss_cost=2.5)
+    return _truth(x, y, np.clip(0.2 * size, 1.2, 1.8), miss_cost=3.5)
 
 
 def glowing(rng: Generator, image: np.ndarray, sun: float, bright: bool) -> np.ndarray:
@@ -198,7 +216,7 @@ def glowing(rng: Generator, image: np.ndarray, sun: float, bright: bool) -> np.n
     glow += rng.uniform(0, 1) * blur(glow, 2 * diameter)
     strength = max(log_uniform(rng, 0.4, 8), 8 * float(image.std()))
     image[:] = image + strength * glow if bright else image * np.exp(-min(strength, 1.5) * glow)
-    return _truth(*_parted(points, 4.2).T, 0.85, miss_cost=2.5)
+    return _truth(*_parted(points, 4.5).T, 0.8, miss_cost=5.5)
 
 
 def _parted(points: np.ndarray, distance: float) -> np.ndarray:
@@ -242,7 +260,7 @@ def crowns(rng: Generator, image: np.ndarray, sun: float, bright: bool) -> np.nd
     if bright and count and rng.random() < 0.6:
         # An index saturates, so crowns merge with each other and with lawns.
         image[:] = np.tanh(image / (float(tone.mean()) * rng.uniform(0.6, 1.2)))
-    return _truth(x, y, np.clip(0.2 * size, 1.2, 1.8), miss_cost=4.5)
+    return _truth(x, y, np.clip(0.2 * size, 1.2, 1.8), miss_cost=5.0)
 
 
 def _add_gardens(rng: Generator, image: np.ndarray, tone: float) -> None:

@@ -26,7 +26,9 @@ def scene(seed: int, *, empty: bool = False) -> tuple[np.ndarray, np.ndarray]:
         truth = objects.animals(rng, image, sun, bright)
     elif kind < 0.78:
         bright = rng.random() < 0.75
-        image = (grounds.water if rng.random() < 0.6 else grounds.natural)(rng, sun)
+        image = (grounds.water, grounds.water, grounds.plain, grounds.dimpled)[rng.integers(4)](rng, sun)
+        if rng.random() < 0.4:
+            grounds.add_outcrops(rng, image)
         truth = objects.patterned(rng, image, sun, bright)
     elif kind < 0.89:
         bright = rng.random() < 0.85
@@ -34,7 +36,7 @@ def scene(seed: int, *, empty: bool = False) -> tuple[np.ndarray, np.ndarray]:
         truth = objects.glowing(rng, image, sun, bright)
     else:
         bright = rng.random() < 0.8
-        image = (grounds.built if rng.random() < 0.7 else grounds.natural)(rng, sun)
+        image = (grounds.built if rng.random() < 0.75 else grounds.plain)(rng, sun)
         truth = objects.crowns(rng, image, sun, bright)
 
     plane = _photograph(rng, _illuminate(rng, image), truth)
@@ -62,23 +64,28 @@ def _photograph(rng: Generator, image: np.ndarray, truth: np.ndarray) -> np.ndar
     if rng.random() < 0.75:
         image = blur(image, rng.uniform(0.3, 0.9))
     image = np.maximum(image / image.mean(), 0) ** rng.uniform(0.6, 1.4)
-    contrast = 0.3
+    contrast = log_uniform(rng, 0.03, 0.5)
     if len(truth):
-        contrast = float(np.median(np.abs(at(image - blur(image, 4), truth[:, 0], truth[:, 1]))))
-    if rng.random() < 0.9:
+        contrast = float(
+            np.quantile(np.abs(at(blur(image, 0.7) - blur(image, 4), truth[:, 0], truth[:, 1])), 0.25)
+        )
+    if rng.random() < 0.85:
         noise = rng.standard_normal(image.shape, np.float32)
         if rng.random() < 0.6:
             # Demosaicing, denoising and enlarging all make noise coarser than a pixel.
             noise = blur(noise, rng.uniform(0.4, 1.3))
             noise -= rng.uniform(0, 0.9) * blur(noise, 2)
             noise *= 0.6 / noise.std()
-        image += contrast * log_uniform(rng, 0.01, 0.3) * noise
+        image += contrast * log_uniform(rng, 0.015, 0.4) * noise
     if rng.random() < 0.3:
         image += rng.uniform(0.2, 1.2) * (image - blur(image, rng.uniform(0.6, 1.3)))
     if rng.random() < 0.4:
         return image
-    stored = np.clip(image * log_uniform(rng, min(max(25, 8 / (contrast + 1e-6)), 120), 150) + 0.5, 0, 255)
-    stored = stored.astype(np.uint8)
+    gain = log_uniform(rng, min(max(25, 8 / (contrast + 1e-6)), 120), 150)
+    if len(truth):
+        # The ground under an object must not burn out, or the object would vanish with it.
+        gain = min(gain, 230 / float(at(blur(image, 3), truth[:, 0], truth[:, 1]).max()))
+    stored = np.clip(image * gain + 0.5, 0, 255).astype(np.uint8)
     if rng.random() < 0.35:
         _, jpeg = cv2.imencode(".jpg", stored, [cv2.IMWRITE_JPEG_QUALITY, int(rng.integers(55, 96))])
         stored = np.asarray(cv2.imdecode(jpeg, cv2.IMREAD_GRAYSCALE))

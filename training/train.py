@@ -17,9 +17,9 @@ from training.drawing import SIDE
 from training.scenes import scene
 
 BUNDLED = Path(__file__).parents[1] / "geoppd" / "energy" / "bundled.onnx"
-BATCH = 8
+BATCH = 7
 # Most of a real mosaic is empty, so each batch also has empty scenes on which the network has lately erred.
-HARD_SCENES = 2
+HARD_SCENES = 3
 # Examples are stored as bytes: channels in steps of 1/31, and heat in steps of 1/127.
 CHANNEL_STEPS, HEAT_STEPS = 31, 127
 
@@ -142,7 +142,7 @@ def fit(
         with torch.autocast("cpu"):
             logits = network(channels).float()
         false_heat = (logits.detach().sigmoid() ** 2).sum(dim=(1, 2, 3)).numpy()
-        errors[chosen] = empty[chosen] * np.clip(false_heat, 0.05, 40)
+        errors[chosen] = empty[chosen] * np.clip(false_heat, 0.1, 40)
         miss_cost = torch.from_numpy(miss_costs[chosen]).view(-1, 1, 1, 1)
         loss = functional.binary_cross_entropy_with_logits(logits, heat, pos_weight=miss_cost)
         network.zero_grad()
