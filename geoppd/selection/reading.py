@@ -1,0 +1,173 @@
+"""Scored boxes as detectors write them: layers, DeepForest-style tables and COCO results."""
+
+import json
+import os
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import geopandas as gpd
+import numpy as np
+import pandas as pd
+
+from geoppd.destination import PathLike
+from geoppd.errors import InputError
+from geoppd.selection.outlines import upright_bounds
+from geoppd.tables import Table, column_key, read_table
+from geoppd.vector.layers import LAYER_SUFFIXES, read_layer, source_name, split_layer_name
+
+CORNERS = ("xmin", "ymin", "xmax", "ymax")
+_CORNER_SETS = (CORNERS, ("x_min", "y_min", "x_max", "y_max"), ("x1", "y1", "x2", "y2"))
+_SCORE_COLUMNS = ("score", "scores", "confidence", "conf", "probability", "prob")
+_IMAGE_COLUMNS = ("image_path", "image_id", "image", "image_name", "filename", "file_name", "file")
+# Codes such as 007, and numbers too long for a float, stay text.
+_PLAIN_NUMBER = r"-?(0|[1-9][0-9]{0,14})([.,][0-9]+)?([eE][+-][0-9]+)?|"
+
+
+@dataclass(frozen=True)
+class Boxes:
+    """A source's rows, and what the choice needs to know of each.
+
+    `bounds` is (rows, 4) in `unit`, "px" or "m". `document` is the whole of a COCO file.
+    """
+
+    name: str
+    path: Path | None
+    frame: pd.DataFrame
+    bounds: np.ndarray
+    unit: str
+    scores: np.ndarray
+    groups: np.ndarray
+    document: Any = None
+
+
+def read_boxes(source: PathLike | pd.DataFrame, score_column: str | None, separate: Sequence[str]) -> Boxes:
+    """Read a file or a data frame. Boxes are in one group if they share an image and the columns `separate`."""
+    name, path, document = source_name(source), None, None
+    score_names = _SCORE_COLUMNS if score_column is None else (score_column,)
+    if isinstance(source, pd.DataFrame):
+        frame = source
+    elif not isinstance(source, str | os.PathLike):
+        raise InputError(f"Cannot read boxes from a {type(source).__name__}. Give a path or a data frame.")
+    elif (path := split_layer_name(source)[0]).suffix.lower() == ".json":
+        frame, document = _read_json(path)
+    elif path.suffix.lower() in LAYER_SUFFIXES:
+        frame = read_layer(source, prefer="objects", kind="Polygon")
+    else:
+        frame = _typed(read_table(path, needs=_CORNER_SETS), score_names)
+
+    score = _column(frame, score_names)
+    if score is None and len(frame):
+        raise InputError(
+            f"{name} has no column {score_names[0]!r}. Name the one with the scores, out of {_listed(frame)}, "
+            "with --score-column."
+        )
+    scores = np.zeros(0) if score is None else _numbers(frame[score], name)
+    # Boxes on a map lie on the same ground, whichever tile they were found in.
+    on_map = isinstance(frame, gpd.GeoDataFrame) and frame.crs is not None
+    keys = [] if on_map or (image := _column(frame, _IMAGE_COLUMNS)) is None else [image]
+    for wanted in separate if len(frame) else ():
+        if (key := _column(frame, [wanted])) is None:
+            raise InputError(f"{name} has no column {wanted!r} to separate by. It has {_listed(frame)}.")
+        keys.append(key)
+    unit = "m" if on_map else "px"
+    return Boxes(name, path, frame, _bounds(frame, name), unit, scores, _groups(frame, keys), document)
+
+
+def _column(frame: pd.DataFrame, names: Iterable[str]) -> Any:
+    """The title of the first of `names` that is a column, in any letter case."""
+    titles = {column_key(str(title)): title for title in frame.columns}
+    found = (name if name in frame.columns else titles.get(column_key(name)) for name in names)
+    return next((title for title in found if title is not None), None)
+
+
+def _listed(frame: pd.DataFrame) -> str:
+    return ", ".join(map(str, frame.columns[:30]))
+
+
+def _groups(frame: pd.DataFrame, keys: list[Any]) -> np.ndarray:
+    if not keys:
+        return np.zeros(len(frame), np.int64)
+    values = pd.DataFrame({place: frame[key].astype("string").array for place, key in enumerate(keys)})
+    return values.groupby(list(values.columns), dropna=False).ngroup().to_numpy()
+
+
+def _numbers(column: pd.Series, name: str) -> np.ndarray:
+    values = pd.to_numeric(column, errors="coerce").to_numpy(float, na_value=np.nan)
+    if len(bad := np.flatnonzero(~np.isfinite(values))):
+        raise InputError(
+            f"{name}, box {bad[0] + 1}: {column.name} is {str(column.iloc[bad[0]])[:40]}, and should be a number. "
+            "Mend or delete that box."
+        )
+    return values
+
+
+def _bounds(frame: pd.DataFrame, name: str) -> np.ndarray:
+    if len(frame) == 0:
+        return np.zeros((0, 4))
+    if isinstance(frame, gpd.GeoDataFrame):
+        return upright_bounds(frame.geometry, name)
+    for names in _CORNER_SETS:
+        if None not in (titles := [_column(frame, [corner]) for corner in names]):
+            corners = np.column_stack([_numbers(frame[title], name) for title in titles])
+            return np.sort(corners.reshape(-1, 2, 2), axis=1).reshape(-1, 4)
+    if "bbox" not in frame:
+        raise InputError(
+            f"{name} has neither the columns {', '.join(CORNERS)} nor bbox. It has {_listed(frame)}."
+        )
+    bounds = np.fromiter(map(_four_numbers, frame["bbox"]), np.dtype((float, 4)), len(frame))
+    if len(bad := np.flatnonzero(~np.isfinite(bounds).all(axis=1))):
+        raise InputError(
+            f"{name}, box {bad[0] + 1}: bbox is {str(frame['bbox'].iloc[bad[0]])[:60]}, and should be four "
+            "numbers: x, y, width and height."
+        )
+    bounds[:, 2:] += bounds[:, :2]
+    return bounds
+
+
+def _four_numbers(bbox: Any) -> tuple[float, ...]:
+    try:
+        x, y, width, height = () if isinstance(bbox, str) else bbox
+        return float(x), float(y), float(width), float(height)
+    except (TypeError, ValueError, OverflowError):
+        return (np.nan,) * 4
+
+
+def _typed(table: Table, score_names: Sequence[str]) -> pd.DataFrame:
+    """The table's columns, as numbers wherever all of a column is."""
+    measures = [*next(names for names in _CORNER_SETS if table.has(*names))]
+    measures += filter(None, [table.first_of(score_names)])
+    numbers = dict(zip(map(column_key, measures), table.numbers(*measures).T, strict=True))
+    columns: dict[str, Any] = {}
+    for title in table.titles:
+        text, values = table.text(title), numbers.get(column_key(title))
+        if values is None and text.str.fullmatch(_PLAIN_NUMBER).all():
+            with suppress(InputError):
+                values = table.numbers(title, allow_blank=True)[:, 0]
+        if values is None or np.isnan(values).all():
+            columns[title] = text.array
+        elif text.str.fullmatch("-?[0-9]{0,15}").all():
+            columns[title] = pd.array(values, "Int64") if np.isnan(values).any() else values.astype(np.int64)
+        else:
+            columns[title] = values
+    return pd.DataFrame(columns)
+
+
+def _read_json(path: Path) -> tuple[pd.DataFrame, Any]:
+    """COCO results, on their own or as the annotations of a data set; or GeoJSON under this suffix."""
+    try:
+        document = json.loads(path.read_bytes())
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}.") from error
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{path} is not valid JSON: {error}. Check that it is whole.") from error
+    if isinstance(document, dict) and "features" in document:
+        return read_layer(path, prefer="objects"), None
+    results = document.get("annotations") if isinstance(document, dict) else document
+    if not isinstance(results, list) or not all(isinstance(result, dict) for result in results):
+        raise InputError(
+            f"{path} is not COCO results, which are a list of objects with image_id, bbox and score."
+        )
+    return pd.DataFrame(results), document
