@@ -213,7 +213,7 @@ def natural(rng: Generator, sun: float) -> np.ndarray:
     if rng.random() < (0.35 if first == 0 else 0.06):
         add_outcrops(rng, image)
     if rng.random() < 0.15:
-        add_lines(rng, image, rng.integers(1, 8), 90)
+        add_lines(rng, image, int(rng.integers(1, 8)), 90)
     if rng.random() < (0.5 if first == 0 else 0.25):
         add_misfits(rng, image, rng.uniform(0.8, 2.5, int(log_uniform(rng, 5, 300))))
     if rng.random() < 0.12:

@@ -122,7 +122,7 @@ def animals(
 
 def _add_lesser_things(rng: Generator, image: np.ndarray, diameter: float, tone: float, count: int) -> None:
     """Pebbles, holes and stains among the animals, each clearly smaller or clearly fainter than they are."""
-    count = rng.integers(count // 4, count)
+    count = int(rng.integers(count // 4, count))
     x, y = rng.uniform(0, SIDE, (2, count))
     faint = rng.random(count) < 0.4
     small = np.minimum(diameter * rng.uniform(0.45, 0.78, count), 3.8)
@@ -216,7 +216,8 @@ def glowing(rng: Generator, image: np.ndarray, sun: float, bright: bool) -> np.n
     glow += rng.uniform(0, 1) * blur(glow, 2 * diameter)
     strength = max(log_uniform(rng, 0.4, 8), 8 * float(image.std()))
     image[:] = image + strength * glow if bright else image * np.exp(-min(strength, 1.5) * glow)
-    return _truth(*_parted(points, 4.5).T, 0.8, miss_cost=5.5)
+    x, y = _parted(points, 4.5).T
+    return _truth(x, y, 0.8, miss_cost=5.5)
 
 
 def _parted(points: np.ndarray, distance: float) -> np.ndarray:

@@ -64,7 +64,7 @@ class Network:
         margin = self.margin
         heat = np.zeros(planes.shape[1:], np.float32)
         valid = np.isfinite(planes).all(axis=0)
-        block = np.s_[margin : heat.shape[0] - margin, margin : heat.shape[1] - margin]
+        block = np.s_[margin : planes.shape[1] - margin, margin : planes.shape[2] - margin]
         if valid[block].any():
             # Masked ground around the data, as at the edge of an image, is not worth computing.
             rows, columns = _occupied(valid.any(axis=1)), _occupied(valid.any(axis=0))
