@@ -12,12 +12,15 @@ _FUNCTION_MODULES = {
     "detect_to_file": "geoppd.detection",
     "batch": "geoppd.survey.batch",
     "count": "geoppd.survey.counts",
+    "audit_sample": "geoppd.audit",
+    "audit_estimate": "geoppd.audit",
     "simulate": "geoppd.simulation",
     "evaluate": "geoppd.fitting.evaluation",
     "calibrate": "geoppd.fitting.calibration",
     "train": "geoppd.fitting.training",
     "info": "geoppd.description",
     "select": "geoppd.selection",
+    "trace": "geoppd.tracing",
 }
 
 __all__ = ["GeoppdError", "GeoppdWarning", "InputError", "OutputError", "SettingError", "__version__"]
@@ -25,6 +28,8 @@ __all__ += list(_FUNCTION_MODULES)
 
 
 def __getattr__(name: str) -> Any:
+    if name == "audit":
+        return import_module("geoppd.audit")
     if name not in _FUNCTION_MODULES:
         raise AttributeError(f"module 'geoppd' has no attribute {name!r}")
     return getattr(import_module(_FUNCTION_MODULES[name]), name)

@@ -18,6 +18,7 @@ COMMANDS = (
     "detect",
     "batch",
     "count",
+    "audit",
     "simulate",
     "calibrate",
     "train",

@@ -1,0 +1,96 @@
+"""Which quadrats are drawn, and what each must remember of the draw."""
+
+import numpy as np
+
+from geoppd.audit.frame import Frame
+
+QUADRAT = np.dtype(
+    [
+        ("number", "<u4"),  # From 1, in random order within a round, so that the first few are a sample too.
+        ("position", "<u4"),  # In the order in which the frame was sampled.
+        ("weight", "<f8"),  # One over its chance of being drawn.
+        ("detected", "<u4"),
+        # The rest is the same throughout a round.
+        ("first", "<u4"),  # The round's first number.
+        ("drawn", "<u4"),
+        ("cells", "<u4"),  # The quadrats that there were to draw from.
+        ("baseline", "<f8"),  # All detections, as they were then.
+        ("room", "<f4"),  # The ground's area over the area that the detections would fill at their density.
+        ("blind", "<f4"),  # The weight of a quadrat of the emptiest ground.
+    ]
+)
+
+# The shares of the sample that go by detections, by their doubt, by detections nearby and by area.
+_SHARES = (0.4, 0.15, 0.15, 0.3)
+
+
+def doubts(scores: np.ndarray) -> np.ndarray:
+    """From 0 for a good score to 1 for the worst. Scores shift with the threshold, so only their ratios count."""
+    known = scores[scores > 0]
+    if not len(known):
+        return np.zeros(len(scores))
+    # An object with no score was added by a person.
+    return np.nan_to_num(1 - scores / np.quantile(known, 0.75)).clip(0, 1)
+
+
+class Design:
+    """Draws `quadrats` cells of a frame, or all if it has no more, each with a known chance above zero."""
+
+    def __init__(self, frame: Frame, quadrats: int) -> None:
+        self.frame, self.quadrats = frame, min(quadrats, len(frame.area))
+        measures = frame.detected, frame.doubt, frame.nearby, frame.area
+        size = sum(
+            share * measure / (measure.sum() or 1) for share, measure in zip(_SHARES, measures, strict=True)
+        )
+        self.chance = _chances(np.asarray(size), self.quadrats)
+        # Keeping empty ground together fixes how many quadrats fall on it.
+        order = np.argsort(frame.detected == 0, kind="stable")
+        self._certain, self._open = order[self.chance[order] == 1], order[self.chance[order] < 1]
+        self._ends = np.cumsum(self.chance[self._open])
+        density = frame.detected @ (frame.detected / frame.side**2) / max(frame.detected.sum(), 1)
+        self._room = density * frame.area.sum() / max(frame.detected.sum(), 1)
+        self._blind = 1 / self.chance[frame.area >= frame.area.max() / 2].min()
+
+    def draw(
+        self, random: np.random.Generator, baseline: float, first: int = 1
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The cells drawn, and their `QUADRAT` records, in the order of their numbers."""
+        picks = _one_from_each_unit(self._ends, self.quadrats - len(self._certain), random)
+        position = random.permutation(self.quadrats)
+        cells = np.concatenate([self._open[picks], self._certain])[position]
+        records = np.zeros(self.quadrats, QUADRAT)
+        records["number"], records["position"] = first + np.arange(self.quadrats), position
+        records["weight"], records["detected"] = 1 / self.chance[cells], self.frame.detected[cells]
+        records["first"], records["drawn"], records["cells"] = first, self.quadrats, len(self.chance)
+        records["baseline"], records["room"], records["blind"] = baseline, self._room, self._blind
+        return cells, records
+
+
+def _chances(size: np.ndarray, quadrats: int) -> np.ndarray:
+    """In proportion to size, but at most 1, and adding up to `quadrats`."""
+    chance, is_open = np.ones(len(size)), np.ones(len(size), bool)
+    while is_open.any():
+        chance[is_open] = size[is_open] * (quadrats - (~is_open).sum()) / size[is_open].sum()
+        if not (certain := is_open & (chance > 1 - 1e-9)).any():
+            break
+        chance[certain], is_open[certain] = 1, False
+    return chance
+
+
+def _one_from_each_unit(ends: np.ndarray, units: int, random: np.random.Generator) -> np.ndarray:
+    """Deville's systematic sampling: lay the chances end to end, and draw one cell from each length of 1.
+
+    A cell that lies across two lengths is never drawn twice. The draws are otherwise independent, so no
+    pattern in the colony can fall in step with them.
+    """
+    picks = np.zeros(units, int)
+    for unit, (toss, place) in enumerate(random.random((units, 2))):
+        across = min(int(np.searchsorted(ends, unit, "right")), len(ends) - 1)
+        before, after = unit - (ends[across - 1] if across else 0), ends[across] - unit
+        was_drawn = unit > 0 and picks[unit - 1] == across
+        if not was_drawn and toss * (1 - before) < after:
+            picks[unit] = across
+        else:
+            at = unit + after + place * (1 - after)
+            picks[unit] = min(int(np.searchsorted(ends, at, "right")), len(ends) - 1)
+    return picks
