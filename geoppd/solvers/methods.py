@@ -29,4 +29,9 @@ class Method(NamedTuple):
 
 
 def method_for(name: str, evidence: Evidence, prior: Prior, seed: int) -> Method:
-    return Method(evidence.candidates, evidence.margin, GRAPH_SOLVERS[name], proves=True)
+    if name in GRAPH_SOLVERS:
+        return Method(evidence.candidates, evidence.margin, GRAPH_SOLVERS[name], proves=True)
+    from geoppd.solvers.sampling import BlockSampler  # The default solver should not pay for the import.
+
+    sampler = BlockSampler(name, evidence, prior, seed)
+    return Method(sampler, sampler.margin, auto.solve, proves=False)
