@@ -14,6 +14,7 @@ _FUNCTION_MODULES = {
     "count": "geoppd.survey.counts",
     "audit_sample": "geoppd.audit",
     "audit_estimate": "geoppd.audit",
+    "report": "geoppd.reporting",
     "simulate": "geoppd.simulation",
     "evaluate": "geoppd.fitting.evaluation",
     "calibrate": "geoppd.fitting.calibration",
@@ -28,8 +29,8 @@ __all__ += list(_FUNCTION_MODULES)
 
 
 def __getattr__(name: str) -> Any:
-    if name == "audit":
-        return import_module("geoppd.audit")
+    if name in ("audit", "plot"):
+        return import_module(f"geoppd.{name}")
     if name not in _FUNCTION_MODULES:
         raise AttributeError(f"module 'geoppd' has no attribute {name!r}")
     return getattr(import_module(_FUNCTION_MODULES[name]), name)

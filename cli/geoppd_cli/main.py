@@ -19,6 +19,7 @@ COMMANDS = (
     "batch",
     "count",
     "audit",
+    "report",
     "simulate",
     "calibrate",
     "train",

@@ -1,34 +1,70 @@
 """Part of a raster as a picture for people."""
 
+import math
+from contextlib import suppress
+
 import numpy as np
 from PIL import Image
 
-from geoppd.raster import Raster
+from geoppd.errors import InputError
+from geoppd.raster import Raster, gdal
+from geoppd.raster.files import FileSource
 from geoppd.raster.plane import WorkingGrid
 from geoppd.window import Window
 
 _MASKED_GREY = 225
+_COLOURS = ("red", "green", "blue")
 
 
-def picture(raster: Raster, window: Window, shape: tuple[int, int]) -> np.ndarray:
+def picture(raster: Raster, window: Window, shape: tuple[int, int], masked: int = _MASKED_GREY) -> np.ndarray:
     """The window at `shape` (rows, columns), as 8-bit (rows, columns, 3) in natural colour where there is one.
 
-    Bytes are shown as they are, and other pixel types are stretched. Masked ground is pale grey.
+    Bytes are shown as they are, and other pixel types are stretched. Masked ground has the grey `masked`.
+    The pixels come from the file's overviews if it has any, and are otherwise averaged as they are decoded,
+    so memory follows `shape` and not the window.
     """
+    shrink = max(window.height / shape[0], window.width / shape[1], 1)
+    overview = _overview(raster, shrink)
+    if overview is None:
+        return _reduce(raster, np.array(window, float), shape, shrink, masked)
+    with overview:
+        scale = np.divide(overview.grid.window.shape, raster.grid.window.shape)
+        return _reduce(overview, np.tile(scale, 2) * window, shape, shrink * scale.max(), masked)
+
+
+def _overview(raster: Raster, shrink: float) -> Raster | None:
+    """The coarsest of the file's overviews that is fine enough. One that cannot be opened is not needed."""
+    if raster.path is None or shrink < 2:
+        return None
+    with suppress(InputError):
+        with gdal.reading(raster.name), gdal.open_dataset(raster.path) as dataset:
+            factors = dataset.overviews(1) if dataset.shape == raster.grid.window.shape else []
+        if usable := [factor for factor in factors if factor <= shrink]:
+            overview = Raster(FileSource(raster.path, raster.name, overview_level=factors.index(max(usable))))
+            if overview.bands == raster.bands:
+                return overview
+            overview.close()
+    return None
+
+
+def _reduce(
+    raster: Raster, edges: np.ndarray, shape: tuple[int, int], shrink: float, masked: int
+) -> np.ndarray:
+    """`edges` are those of a `Window`, and need not be whole."""
     names = [band.name for band in raster.bands]
-    colours = ("red", "green", "blue")
-    shown = [names.index(colour) for colour in colours] if set(colours) <= set(names) else [0, 0, 0]
-    step = 1 << max(int(np.log2(max(window.height / shape[0], 1))), 0)
+    shown = [names.index(colour) for colour in _COLOURS] if set(_COLOURS) <= set(names) else [0]
+    step = 2 ** max(math.floor(math.log2(shrink)), 0)
     grid = WorkingGrid(raster, np.eye(len(names))[shown], (step, step), rows_kept=0)
-    binned = Window(
-        window.top // step, window.left // step, -(-window.bottom // step), -(-window.right // step)
-    )
+    top, left, bottom, right = (edges / step).tolist()
+    binned = Window(math.floor(top), math.floor(left), math.ceil(bottom), math.ceil(right))
     values = grid.read(binned)
-    masked = np.isnan(values)
-    if raster.dtype != np.uint8 and not masked.all():
-        low, high = np.percentile(values[~masked], (0.1, 99.9))
-        values = (values - low) * (255 / (high - low or 1))
-    colour = np.where(masked, _MASKED_GREY, values.clip(0, 255)).astype(np.uint8).transpose(1, 2, 0)
-    left, top = window.left / step - binned.left, window.top / step - binned.top
-    box = (left, top, left + window.width / step, top + window.height / step)
+    is_masked = np.isnan(values)
+    if raster.dtype != np.uint8 and not is_masked.all():
+        low, high = np.percentile(values[~is_masked], (0.1, 99.9))
+        values -= low
+        values *= 255 / (high - low or 1)
+    values[is_masked] = masked
+    planes = values.clip(0, 255, out=values).astype(np.uint8)
+    colour = np.broadcast_to(planes, (3, *binned.shape)).transpose(1, 2, 0)
+    box = (left - binned.left, top - binned.top, right - binned.left, bottom - binned.top)
     return np.asarray(Image.fromarray(colour).resize(shape[::-1], Image.Resampling.BICUBIC, box))

@@ -1,0 +1,238 @@
+"""Maps: an image, its objects, and their density."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+import pandas
+import shapely
+from matplotlib import colormaps
+from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection, PolyCollection
+from matplotlib.colors import ListedColormap
+from matplotlib.patches import PathPatch
+from matplotlib.patheffects import withStroke
+from matplotlib.ticker import MaxNLocator
+from shapely.plotting import patch_from_polygon
+
+from geoppd.errors import SettingError
+from geoppd.plot.axes import ACCENT, INK, add_north_arrow, add_scale_bar, axes_or_new, frame_map, pixel_aspect
+from geoppd.plot.cells import Cells
+from geoppd.plot.placed import Placed, ResultSource, place
+from geoppd.raster import PixelGrid, Raster, open_raster
+from geoppd.raster.picture import picture
+from geoppd.settings import check_number
+from geoppd.vector.columns import outlines_px
+from geoppd.window import Window
+
+YELLOW = "#ffd92e"
+MOST_ZONE_LABELS = 40
+
+_MAP_INCHES = 7.0
+_LONGEST_PICTURE_PX = 1600
+# Below this length on the page, in points, an object is drawn as a dot.
+_LEAST_OUTLINE = 4.5
+_MOST_OUTLINES = 20_000
+_GROUND = "#f1f0eb"
+_DENSITY_COLOURS = ListedColormap(colormaps["YlGnBu"](np.linspace(0.1, 1, 200))).with_extremes(under=_GROUND)
+
+
+def image(
+    source: Any,
+    *,
+    centre: tuple[float, float] | None = None,
+    side: float | None = None,
+    ax: Axes | None = None,
+) -> Axes:
+    """Show an image of any size, with a scale bar.
+
+    Parameters
+    ----------
+    source
+        Anything that `geoppd.detect` takes.
+    centre, side
+        Show only a square, this many pixels across, around (x, y) in pixels. By default, around the middle.
+    """
+    with open_raster(source) as raster:
+        window = _window(raster.grid, raster.grid.window, centre, side)
+        ax = _map_axes(ax, raster.grid, window)
+        draw_image(ax, raster, window)
+    add_scale_bar(ax, raster.grid, window)
+    return ax
+
+
+def objects(
+    result: ResultSource,
+    *,
+    image: Any = None,
+    centre: tuple[float, float] | None = None,
+    side: float | None = None,
+    colour: str | None = None,
+    ax: Axes | None = None,
+) -> Axes:
+    """Draw a result over its image: ellipses where they are large enough to see, and otherwise dots.
+
+    Parameters
+    ----------
+    image
+        The image, if it has moved or was not a file. Where there is none, the objects lie on plain ground.
+    centre, side
+        Show only a square, this many pixels across, around (x, y) in pixels. By default, around the middle.
+    colour
+        Of the objects. By default yellow, or dark on plain ground.
+    """
+    with place(result, image, find_image=True) as placed:
+        window = _window(placed.grid, placed.extent, centre, side)
+        ax = _map_axes(ax, placed.grid, window)
+        draw_result(ax, placed, window, colour)
+    add_scale_bar(ax, placed.grid, window)
+    if side is None:
+        _label_zones(ax, placed, window)
+        add_north_arrow(ax, placed.grid, window)
+    return ax
+
+
+def density(result: ResultSource, *, ax: Axes | None = None) -> Axes:
+    """Map the objects per hectare of surveyed ground, or per cell where the image has no scale."""
+    placed = place(result)
+    cells, window = Cells.of(placed), placed.extent
+    ax = _map_axes(ax, placed.grid, window)
+    values = cells.density
+    occupied = values[values > 0] if cells.counts.any() else np.ones(1)
+    # A few packed cells should not wash out all the others.
+    most = np.percentile(occupied, 99.5, method="higher")
+    step, (rows, columns) = cells.to_pixels, values.shape
+    shown = ax.imshow(
+        np.where(values == 0, -1, values),
+        _DENSITY_COLOURS,
+        vmin=0,
+        vmax=most,
+        extent=(step.c, step.c + columns * step.a, step.f + rows * step.e, step.f),
+        interpolation="nearest",
+    )
+    if placed.footprint is not None and not placed.footprint.is_empty:
+        shown.set_clip_path(ax.add_patch(_ground_patch(placed, window, fill=False, color="#9aa3a8")))
+    _draw_lines(ax, placed.zones.values(), window, color=INK, linewidth=0.5)
+    frame_map(ax, placed.grid, window)
+    height = 0.022 * min(window.width / (window.height * pixel_aspect(placed.grid)), 20) ** 0.7
+    bar = ax.figure.colorbar(
+        shown,
+        ax.inset_axes((0.15, -2.2 * height, 0.7, height)),
+        orientation="horizontal",
+        extend="max" if most < occupied.max() else "neither",
+        ticks=MaxNLocator(4, integer=bool(most > 4)),
+        format="{x:,g}",
+        label=cells.unit.capitalize(),
+    )
+    bar.outline.set_visible(False)  # type: ignore[operator]
+    add_scale_bar(ax, placed.grid, window)
+    return ax
+
+
+def square_around(grid: PixelGrid, x: float, y: float, side: float) -> Window:
+    """A square on the ground, `side` pixels across, moved as far as it must be to lie in the image."""
+    width = min(max(round(side), 1), grid.width)
+    height = min(max(round(side / pixel_aspect(grid)), 1), grid.height)
+    left = min(max(round(x - width / 2), 0), grid.width - width)
+    top = min(max(round(y - height / 2), 0), grid.height - height)
+    return Window(top, left, top + height, left + width)
+
+
+def draw_image(ax: Axes, raster: Raster, window: Window) -> None:
+    scale = min(_LONGEST_PICTURE_PX / max(window.shape), 1)
+    shape = max(round(window.height * scale), 1), max(round(window.width * scale), 1)
+    extent = window.left, window.right, window.bottom, window.top
+    ax.imshow(picture(raster, window, shape, masked=255), extent=extent, interpolation="lanczos")
+    frame_map(ax, raster.grid, window)
+
+
+def draw_result(ax: Axes, placed: Placed, window: Window, colour: str | None = None) -> None:
+    """The image, the zones and the objects in a window."""
+    on_image = placed.raster is not None
+    if placed.raster is not None:
+        draw_image(ax, placed.raster, window)
+    elif placed.footprint is not None and not placed.footprint.is_empty:
+        ax.add_patch(_ground_patch(placed, window, facecolor=_GROUND, edgecolor="#9aa3a8"))
+    frame_map(ax, placed.grid, window)
+    ax.apply_aspect()
+    _draw_objects(ax, placed, window, colour or (YELLOW if on_image else ACCENT))
+    line = {"color": "white", "path_effects": _halo(1.9)} if on_image else {"color": INK}
+    _draw_lines(ax, placed.zones.values(), window, linewidth=0.8, **line)
+    _draw_lines(ax, placed.excluded, window, linewidth=0.8, linestyle=(0, (3, 2.5)), **line)
+
+
+def _draw_objects(ax: Axes, placed: Placed, window: Window, colour: str) -> None:
+    usual, rows = placed.object_length, placed.rows
+    top, left, bottom, right = window.padded(round(usual))
+    rows = rows[rows["x_px"].between(left, right) & rows["y_px"].between(top, bottom)]
+    points_a_pixel = ax.bbox.width * 72 / ax.figure.dpi / window.width
+    length = usual * points_a_pixel
+    if length >= _LEAST_OUTLINE and len(rows) <= _MOST_OUTLINES:
+        # An object that was added by hand has no shape.
+        rows = rows.fillna({"length_px": usual, "width_px": usual, "angle_px": 0})
+        width = min(0.35 + length / 30, 1.0)
+        outlines = np.stack(outlines_px(rows), axis=-1)
+        for shade, extra, alpha in (("black", 0.7, 0.35), (colour, 0, 1)):
+            style: dict[str, Any] = {"edgecolor": shade, "linewidth": width + extra, "alpha": alpha}
+            ax.add_collection(PolyCollection(list(outlines), facecolor="none", **style), autolim=False)
+        return
+    size = float(np.clip(100 / np.sqrt(len(rows) + 1), 0.6, 2.4))
+    # Dots that would lie on top of one another are drawn once.
+    spots = pandas.DataFrame(rows[["x_px", "y_px"]] * (4 * points_a_pixel / size)).round().duplicated()
+    x, y = rows.loc[~spots, ["x_px", "y_px"]].to_numpy().T
+    if placed.raster is not None and size > 1.2:
+        ax.plot(x, y, "o", ms=size + 0.7, mew=0, color="black", alpha=0.5, rasterized=True)
+    ax.plot(x, y, "o", ms=size, mew=0, color=colour, rasterized=True)
+
+
+def _draw_lines(ax: Axes, shapes: Iterable[shapely.Geometry], window: Window, **style: Any) -> None:
+    top, left, bottom, right = window.padded(max(window.shape) // 20 + 1)
+    edges = shapely.clip_by_rect(shapely.boundary(np.array(list(shapes), object)), left, top, right, bottom)
+    lines = [shapely.get_coordinates(line) for line in shapely.get_parts(edges)]
+    ax.add_collection(LineCollection(lines, zorder=3, **style), autolim=False)
+
+
+def _label_zones(ax: Axes, placed: Placed, window: Window) -> None:
+    shapes = shapely.make_valid(np.array(list(placed.zones.values()), object))
+    shown = shapely.intersection(shapes, shapely.box(window.left, window.top, window.right, window.bottom))
+    named = [(name, shape) for name, shape in zip(placed.zones, shown, strict=True) if shape.area > 0]
+    for name, shape in named if len(named) <= MOST_ZONE_LABELS else []:
+        x, y = shapely.get_coordinates(shape.point_on_surface())[0]
+        label = {"boxstyle": "round,pad=0.25", "color": "white", "alpha": 0.85, "linewidth": 0}
+        ax.text(
+            x,
+            y,
+            name,
+            size=7,
+            color=INK,
+            ha="center",
+            va="center",
+            bbox=label,
+            parse_math=False,
+            clip_on=True,
+        )
+
+
+def _ground_patch(placed: Placed, window: Window, **style: Any) -> PathPatch:
+    outline = shapely.orient_polygons(shapely.simplify(placed.footprint, max(window.shape) / 3000))
+    polygons = [part for part in shapely.get_parts(shapely.get_parts(outline)) if part.area > 0]
+    return patch_from_polygon(shapely.MultiPolygon(polygons), linewidth=0.5, **style)
+
+
+def _halo(width: float) -> list[Any]:
+    return [withStroke(linewidth=width, foreground="black", alpha=0.45)]
+
+
+def _window(grid: PixelGrid, whole: Window, centre: tuple[float, float] | None, side: float | None) -> Window:
+    if side is None:
+        if centre is not None:
+            raise SettingError(f"centre {centre!r} needs a side as well: how many pixels across to show.")
+        return whole
+    check_number("side", side, 1, 1e9)
+    x, y = ((whole.left + whole.right) / 2, (whole.top + whole.bottom) / 2) if centre is None else centre
+    return square_around(grid, x, y, side)
+
+
+def _map_axes(ax: Axes | None, grid: PixelGrid, window: Window) -> Axes:
+    tallness = window.height * pixel_aspect(grid) / window.width
+    return axes_or_new(ax, (max(_MAP_INCHES / max(tallness, 1), 3), max(_MAP_INCHES * min(tallness, 1), 2)))

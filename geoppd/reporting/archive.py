@@ -1,0 +1,114 @@
+"""What the page says of a batch."""
+
+import warnings
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import pandas
+
+from geoppd.errors import GeoppdWarning, InputError
+from geoppd.plot.batch_tables import read_counts, read_summary
+from geoppd.plot.placed import place_survey
+from geoppd.reporting.figures import trend_figure
+from geoppd.reporting.methods import describe_methods
+from geoppd.reporting.single import MOST_ROWS, describe_result
+from geoppd.reporting.wording import without_folders
+from geoppd.survey.counts import WHOLE_IMAGE, read_survey, table_rows
+from geoppd.survey.results import COUNTS, SUMMARY, ResultFolder
+from geoppd.survey.state import Journal
+from geoppd.survey.trends import MOST_PANELS, has_trend
+from geoppd.vector.result import read_record
+
+
+def describe_batch(root: Path) -> dict[str, Any]:
+    if not (root / SUMMARY).is_file() or not (root / COUNTS).is_file():
+        raise InputError(
+            f"{root} does not hold a batch's {SUMMARY} and {COUNTS}. Give the folder that `geoppd batch` wrote, "
+            "once it has finished, or give one result."
+        )
+    summary, counts = read_summary(root), read_counts(root)
+    summary["edited"] = summary["edited"].str.lower() == "true"
+    _count_edits(root, summary, counts)
+    is_done = summary["status"].str.lower() == "ok"
+    done, failed = summary[is_done], summary[~is_done]
+    dates = sorted(set(done["date"]) - {""})
+    zoned = counts[(counts["zone"] != WHOLE_IMAGE) & counts["count"].notna()]
+    reasons = map(without_folders, failed["error"], failed["image"])
+    return {
+        "count": int(done["count"].sum()),
+        "images": _table(done.sort_values(["site", "date"], kind="stable")),
+        "failures": _table(failed.assign(error=list(reasons))),
+        "edited": int(done["edited"].sum()),
+        "dates": dates,
+        "sites": _table(_sites(done)),
+        "zones": _table(zoned),
+        **_trends(counts),
+        "example": _example(root, done),
+        "methods": describe_methods(_records(root, done)),
+    }
+
+
+def _table(frame: pandas.DataFrame) -> dict[str, Any]:
+    return {"rows": table_rows(frame.head(MOST_ROWS)), "total": len(frame)}
+
+
+def _count_edits(root: Path, summary: pandas.DataFrame, counts: pandas.DataFrame) -> None:
+    """Bring the tables up to date with results that were edited after the batch wrote them."""
+    folder = ResultFolder(root, Journal(root))
+    rows_of = counts.groupby("image").groups
+    for row, image, output in summary[["image", "output"]].itertuples():
+        record = folder.journal.records.get(output)
+        if record is None or folder.stamps(output) == record.stamps or not folder.others_work(output):
+            continue
+        table = read_survey(root / output).table
+        summary.loc[row, ["count", "edited"]] = table.attrs["geoppd"]["count"], True
+        rows = rows_of.get(image, [])
+        counts.loc[rows, "count"] = counts.loc[rows, "zone"].map(
+            table.set_index("zone")["count"].astype(float)
+        )
+
+
+def _sites(done: pandas.DataFrame) -> pandas.DataFrame:
+    """Each site with its latest date, and the images of that date."""
+    by_site = done.groupby("site")
+    latest = done[done["date"] == by_site["date"].transform("max")].groupby("site")
+    return pandas.DataFrame(
+        {
+            "images": by_site.size(),
+            "first": done[done["date"] != ""].groupby("site")["date"].min(),
+            "last": latest["date"].first(),
+            "last_images": latest.size(),
+            "count": latest["count"].sum(),
+        }
+    ).reset_index(names="site")
+
+
+def _trends(counts: pandas.DataFrame) -> dict[str, Any]:
+    """A chart for each site that was counted on two dates, or for the largest of them."""
+    sites = {site: rows for site, rows in counts.groupby("site") if has_trend(rows)}
+    largest = sorted(sites, key=lambda site: -sites[site]["count"].max())[:MOST_PANELS]
+    return {
+        "trends": [{"site": site, "src": trend_figure(sites[site])} for site in sorted(largest)],
+        "trend_sites": len(sites),
+    }
+
+
+def _example(root: Path, done: pandas.DataFrame) -> dict[str, Any] | None:
+    """The image with the most objects, in detail. The others are not opened."""
+    present = done[[(root / output).is_file() for output in done["output"]]] if len(done) else done
+    if not (present["count"] > 0).any():
+        return None
+    row = present.loc[present["count"].idxmax()]
+    survey = read_survey(root / row["output"])
+    with place_survey(survey, root / row["output"]) as placed, warnings.catch_warnings():
+        warnings.simplefilter("ignore", GeoppdWarning)  # The batch gave these when it ran.
+        return describe_result(survey, placed) | {"site": row["site"], "date": row["date"]}
+
+
+def _records(root: Path, done: pandas.DataFrame) -> Iterator[dict[str, Any]]:
+    for output in done["output"]:
+        with suppress(InputError):  # The tables still stand for a result that has been taken away.
+            if (record := read_record(root / output)) is not None:
+                yield record

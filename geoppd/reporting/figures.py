@@ -1,0 +1,206 @@
+"""The pictures of a page, as data URIs. Their number and size do not depend on the number of objects."""
+
+import base64
+import io
+import string
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas
+from matplotlib import style
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.patches import Rectangle
+from matplotlib.patheffects import withStroke
+from matplotlib.rcsetup import cycler
+
+from geoppd import plot
+from geoppd.plot.axes import ACCENT, INK, add_scale_bar, length_text, pixel_aspect
+from geoppd.plot.cells import Cells
+from geoppd.plot.maps import draw_result, square_around
+from geoppd.plot.placed import Placed
+from geoppd.window import Window
+
+DOUBTFUL = 18
+
+_PAGE_INCHES, _HALF_INCHES, _TALLEST_INCHES = 7.0, 3.4, 6.2
+_DPI = 220
+# A map this much taller than wide shares a row with another.
+_TALL = 1.15
+_CLOSEUP_LENGTHS, _THUMBNAIL_LENGTHS = 26, 6
+# How crowded each close-up's ground is, as a quantile over the objects.
+_CROWDING = (1.0, 0.65, 0.3, 0.02)
+_LINES = (
+    ACCENT,
+    "#d08c2e",
+    "#7b5ea7",
+    "#b5483f",
+    "#5b8f3a",
+    "#3d76b8",
+    "#8a6a4f",
+    "#cf7aa8",
+    "#66717a",
+    "#b0a82c",
+)
+_STYLE = {
+    "font.size": 8,
+    "font.sans-serif": ["DejaVu Sans"],
+    # The browser sets the text of a chart, so names in any script show.
+    "svg.fonttype": "none",
+    "svg.hashsalt": "geoppd",
+    **dict.fromkeys(("text.color", "axes.labelcolor", "xtick.labelcolor", "ytick.labelcolor"), INK),
+    **dict.fromkeys(("axes.edgecolor", "xtick.color", "ytick.color"), "#9aa3a8"),
+    "axes.prop_cycle": cycler(color=_LINES),
+}
+
+
+@contextmanager
+def house_style() -> Iterator[None]:
+    """The same look whatever the user's own matplotlib settings."""
+    with style.context(["default", _STYLE]), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing")
+        yield
+
+
+def result_figures(placed: Placed) -> dict[str, Any]:
+    """Every picture of one result."""
+    window, rows = placed.extent, placed.rows
+    tallness = window.height * pixel_aspect(placed.grid) / window.width
+    width = _HALF_INCHES if tallness > _TALL else _PAGE_INCHES
+    map_size = width, float(np.clip(width * tallness, 1.0, _TALLEST_INCHES))
+    places = _closeup_places(placed) if placed.raster is not None else []
+    has_shapes = bool(rows["length_px"].notna().any() or rows["length_m"].notna().any())
+    with house_style():
+        closeups = [
+            {"letter": letter, "src": _closeup(placed, window), "count": _count_in(rows, window)}
+            for letter, window in zip(string.ascii_uppercase, places, strict=False)
+        ]
+        cells = Cells.of(placed)
+        return {
+            "is_tall": tallness > _TALL,
+            "has_image": placed.raster is not None,
+            "is_stretched": placed.raster is not None and placed.raster.dtype != np.uint8,
+            "closeups": closeups,
+            "doubtful": _doubtful(placed) if placed.raster is not None else [],
+            "overview": _overview(placed, map_size, places),
+            "density": _as_jpeg(plot.density(placed, ax=_map_axes(map_size))) if len(rows) else None,
+            "cell": length_text(cells.side, on_ground=cells.is_per_hectare),
+            "sizes": _as_svg(plot.sizes(placed, ax=_chart_axes(_HALF_INCHES, 2.2))) if has_shapes else None,
+            "scores": (
+                _as_svg(plot.scores(placed, ax=_chart_axes(_HALF_INCHES, 2.2)))
+                if rows["score"].count()
+                else None
+            ),
+        }
+
+
+def trend_figure(counts: pandas.DataFrame) -> str:
+    with house_style():
+        return _as_svg(plot.trends(counts, ax=_chart_axes(_PAGE_INCHES, 2.3)))
+
+
+def _overview(placed: Placed, size: tuple[float, float], closeups: list[Window]) -> str:
+    ax = plot.objects(placed, ax=_map_axes(size))
+    halo = [withStroke(linewidth=2, foreground=INK)]
+    least = max(placed.extent.shape) / 70
+    for letter, window in zip(string.ascii_uppercase, closeups, strict=False):
+        top, left, bottom, right = window.padded(round(max(least - window.width, 0) / 2))
+        box = Rectangle(
+            (left, top), right - left, bottom - top, fill=False, color="white", linewidth=0.9, zorder=4
+        )
+        ax.add_patch(box).set_path_effects(halo)
+        is_small = window.width < 3 * least
+        ax.annotate(
+            letter,
+            (right if is_small else left, top),
+            (3, -3 + 3 * is_small),
+            textcoords="offset points",
+            va="top",
+            color="white",
+            weight="bold",
+            path_effects=halo,
+            zorder=5,
+        )
+    return _as_jpeg(ax)
+
+
+def _closeup_places(placed: Placed) -> list[Window]:
+    """Places chosen by rule, from crowded to thin, so that nobody has picked the flattering ones."""
+    side = max(_CLOSEUP_LENGTHS * placed.object_length, 48)
+    centres = _inside_image(placed)[["x_px", "y_px"]]
+    cells = centres.groupby([centres["x_px"] // side, centres["y_px"] // side]).agg(["mean", "size"])
+    cells = cells.sort_values(("x_px", "size"), kind="stable")
+    below = cells["x_px", "size"].cumsum().to_numpy()
+    places: list[Window] = []
+    for quantile in _CROWDING:
+        rank = np.searchsorted(below, quantile * len(centres))
+        for nearest in np.argsort(np.abs(np.arange(len(cells)) - rank), kind="stable")[:50]:
+            window = square_around(placed.grid, *cells.iloc[nearest][:, "mean"], side)
+            if all(window.intersection(other).is_empty for other in places):
+                places.append(window)
+                break
+    return sorted(places, key=lambda window: -_count_in(centres, window))
+
+
+def _inside_image(placed: Placed) -> pandas.DataFrame:
+    return placed.rows[_is_in(placed.rows, placed.grid.window)]
+
+
+def _is_in(rows: pandas.DataFrame, window: Window) -> pandas.Series:
+    return rows["x_px"].between(window.left, window.right) & rows["y_px"].between(window.top, window.bottom)
+
+
+def _count_in(rows: pandas.DataFrame, window: Window) -> int:
+    return int(_is_in(rows, window).sum())
+
+
+def _closeup(placed: Placed, window: Window) -> str:
+    ax = _map_axes((_HALF_INCHES, _HALF_INCHES))
+    draw_result(ax, placed, window)
+    add_scale_bar(ax, placed.grid, window)
+    return _as_jpeg(ax)
+
+
+def _doubtful(placed: Placed) -> list[dict[str, Any]]:
+    side, thumbnails = max(_THUMBNAIL_LENGTHS * placed.object_length, 16), []
+    for label, row in _inside_image(placed).dropna(subset="score").nsmallest(DOUBTFUL, "score").iterrows():
+        window, ax = square_around(placed.grid, row["x_px"], row["y_px"], side), _map_axes((1.1, 1.1))
+        draw_result(ax, replace(placed, rows=placed.rows.loc[[label]], zones={}, excluded=[]), window)
+        if not thumbnails:
+            add_scale_bar(ax, placed.grid, window)
+        thumbnails.append(
+            {"src": _as_jpeg(ax), "id": int(row["id"]) if row["id"] >= 0 else None, "score": row["score"]}
+        )
+    return thumbnails
+
+
+def _map_axes(size: tuple[float, float]) -> Axes:
+    return Figure(figsize=size, dpi=_DPI).add_axes((0, 0, 1, 1))
+
+
+def _chart_axes(width: float, height: float) -> Axes:
+    return Figure(figsize=(width, height), layout="constrained").add_subplot()
+
+
+def _as_jpeg(ax: Axes) -> str:
+    quality = {"quality": 85, "subsampling": 0}
+    return _data_uri(
+        ax, "image/jpeg", format="jpeg", bbox_inches="tight", pad_inches=0.005, pil_kwargs=quality
+    )
+
+
+def _as_svg(ax: Axes) -> str:
+    return _data_uri(
+        ax, "image/svg+xml", format="svg", metadata=dict.fromkeys(("Creator", "Date", "Format", "Type"))
+    )
+
+
+def _data_uri(ax: Axes, kind: str, **options: Any) -> str:
+    figure, file = ax.figure.figure, io.BytesIO()
+    figure.savefig(file, **options)
+    figure.clear()  # A figure holds its pixels in reference cycles.
+    return f"data:{kind};base64,{base64.b64encode(file.getvalue()).decode()}"

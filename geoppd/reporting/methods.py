@@ -1,0 +1,121 @@
+"""What the records of one or many runs say of the method, as sentences and as a table."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any
+
+from pyproj import CRS
+
+from geoppd.plot.axes import length_text
+from geoppd.plot.placed import file_name
+from geoppd.units import parse_length
+
+_EVIDENCE = {
+    "network": "a small convolutional network, supplied with geoppd and trained on simulated scenes only",
+    "trained": "a small convolutional network trained on labelled examples",
+    "contrast": "the contrast between the ellipse and the ring around it (the Bhattacharyya distance)",
+}
+_SOLVERS = {
+    "auto": (
+        "discrete optimisation over a finite set of candidates (Pham et al. 2016), exactly for small groups of "
+        "conflicting candidates and by local search for large ones"
+    ),
+    "lsa-tr": "local submodular approximation with a trust region, over a finite set of candidates (Pham et al. 2016)",
+    "greedy": "greedy selection from a finite set of candidates, the best first",
+    "mbc": "multiple birth and cut (described in Gamal-Eldin et al. 2011)",
+    "mbc-bp": "multiple birth and cut with belief propagation (Gamal-Eldin et al. 2011)",
+    "mbd": "multiple birth and death",
+    "rjmcmc": "reversible-jump Markov chain Monte Carlo with simulated annealing",
+}
+_SEEDED = ("mbc", "mbc-bp", "mbd", "rjmcmc")
+_MOST_VALUES = 6
+
+
+@dataclass(frozen=True)
+class Methods:
+    """A paragraph for a paper, and each setting with the values that it took."""
+
+    paragraph: str
+    settings: dict[str, str]
+
+
+def describe_methods(records: Iterable[dict[str, Any]]) -> Methods | None:
+    """None if no record tells of a detection."""
+    values: dict[str, Counter[str]] = {}
+    runs = 0
+    for record in records:
+        if "evidence" in record["summary"] and "transform" in record["image"]:
+            runs += 1
+            for name, value in _settings(record).items():
+                values.setdefault(name, Counter()).update([value] if value else [])
+    if not runs:
+        return None
+    return Methods(_paragraph(values), {name: _tally(each, runs) for name, each in values.items() if each})
+
+
+def pixel_text(pixel_size: Sequence[float] | None) -> str:
+    return " by ".join(dict.fromkeys(map(length_text, pixel_size or [])))
+
+
+def _settings(record: dict[str, Any]) -> dict[str, str | None]:
+    summary, image, settings = record["summary"], record["image"], record["settings"]
+    sizes = (parse_length(text, "size") for text in summary["size"])
+    model, weights = summary.get("model"), list(summary["band_weights"].values())
+    return {
+        "geoppd version": record["version"],
+        "Image size": f"{image['width']:,} \N{MULTIPLICATION SIGN} {image['height']:,} pixels",
+        "Pixel size": pixel_text(image["pixel_size_m"]) or "unknown",
+        "Coordinate system": _crs_name(image["crs"]),
+        "Object size": " to ".join(length_text(size.value, on_ground=size.unit == "m") for size in sizes),
+        "Polarity": summary["polarity"],
+        "Band weights": ", ".join(
+            f"{band} {weight:.2g}" for band, weight in zip(image["bands"], weights, strict=False) if weight
+        ),
+        "Evidence": summary["evidence"],
+        "Model": model and f"{file_name(model['name'])} (SHA-256 {model['sha256'][:12]})",
+        "Threshold": f"{summary['threshold']:.4g}",
+        "Overlap limit": f"{summary['max_overlap']:.0%}",
+        "Overlap cost": f"{settings['overlap_cost']:g}" if settings.get("overlap_cost") else None,
+        "Solver": summary["solver"],
+        "Seed": str(settings["seed"]) if summary["solver"] in _SEEDED else None,
+        "Zones": settings.get("zones") and file_name(settings["zones"]),
+        "Exclusions": settings.get("exclude") and file_name(settings["exclude"]),
+    }
+
+
+@lru_cache(maxsize=32)
+def _crs_name(wkt: str | None) -> str:
+    return CRS.from_wkt(wkt).name if wkt else "none"
+
+
+def _paragraph(values: dict[str, Counter[str]]) -> str:
+    def said(name: str, words: Callable[[str], str] = str) -> str:
+        choices = [words(value) for value, _ in values[name].most_common()]
+        return " or ".join(choices) if len(choices) <= 3 else f"{choices[0]} (most often)"
+
+    pixel = "" if "unknown" in values["Pixel size"] else f" in imagery of {said('Pixel size')} per pixel"
+    sentences = [
+        f"Objects were detected{pixel} with geoppd {said('geoppd version')}, which models them as a marked point "
+        "process of ellipses (Gamal-Eldin et al. 2011; Pham et al. 2016).",
+        f"It looked for {said('Polarity')} objects of {said('Object size')}, from the narrowest width to the "
+        "longest length.",
+        f"The evidence for each ellipse came from {said('Evidence', lambda kind: _EVIDENCE.get(kind, kind))}, "
+        f"with a threshold of {said('Threshold')}.",
+        "Settings were fitted to labelled examples."
+        * bool(values["Model"] and "trained" not in values["Evidence"]),
+        f"Two objects could share at most {said('Overlap limit')} of the area of the smaller.",
+        "Overlap below that limit was penalised." * bool(values["Overlap cost"]),
+        f"The set of ellipses was chosen by {said('Solver', lambda name: _SOLVERS.get(name, name))}.",
+        "Only objects with their centre in a counting zone were counted." * bool(values["Zones"]),
+        "Excluded ground was left out." * bool(values["Exclusions"]),
+    ]
+    return " ".join(filter(None, sentences))
+
+
+def _tally(values: Counter[str], runs: int) -> str:
+    if list(values.values()) == [runs]:
+        return next(iter(values))
+    common = [f"{value} ({times:,} of {runs:,})" for value, times in values.most_common(_MOST_VALUES)]
+    return "; ".join(common + [f"and {len(values) - _MOST_VALUES:,} more"] * (len(values) > _MOST_VALUES))

@@ -1,0 +1,130 @@
+"""`geoppd.report`: check the destinations, gather what the page says, and write it."""
+
+import warnings
+from datetime import date
+from pathlib import Path
+from typing import Any
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from geoppd._version import __version__
+from geoppd.audit import estimate as estimate_total
+from geoppd.destination import PathLike, check_destination, staged
+from geoppd.errors import GeoppdWarning, SettingError
+from geoppd.plot.cells import Cells
+from geoppd.plot.placed import place_survey
+from geoppd.reporting import wording
+from geoppd.reporting.archive import describe_batch
+from geoppd.reporting.single import describe_result
+from geoppd.survey.counts import read_survey
+from geoppd.vector.layers import split_layer_name
+
+
+def report(
+    result: PathLike,
+    output: PathLike,
+    *,
+    audit: PathLike | None = None,
+    clicks: PathLike | None = None,
+    all_clicked: bool = False,
+    image: Any = None,
+    density: PathLike | None = None,
+    title: str | None = None,
+    overwrite: bool = False,
+) -> dict[str, Any]:
+    """Write one HTML page, with maps, close-ups and methods, that opens offline and can be sent on.
+
+    Parameters
+    ----------
+    result
+        A layer that geoppd wrote, as it is after any editing, or the folder of a batch's results.
+    output, overwrite
+        The page, and whether it and `density` may replace files.
+    audit
+        Counted quadrats from `geoppd.audit.sample`. They give the corrected count and its interval.
+    clicks, all_clicked
+        As for `geoppd.audit.estimate`.
+    image
+        The image, if it is neither where it was nor beside the result.
+    density
+        Also save the density map as this GeoTIFF.
+    title
+        The page's heading. By default, the name of the result.
+
+    Returns
+    -------
+    dict
+        The `output` and the `count` of detections, with the `total`, `low` and `high` of any audit.
+    """
+    output = Path(output)
+    if output.suffix.lower() not in (".html", ".htm"):
+        raise SettingError(
+            f"The report {output} is a web page: end its name in .html. A browser prints it to PDF."
+        )
+    if density is not None and Path(density).suffix.lower() not in (".tif", ".tiff"):
+        raise SettingError(f"The density map {density} is a GeoTIFF: end its name in .tif.")
+    if audit is None and (clicks is not None or all_clicked):
+        raise SettingError("--clicks and --all-clicked are about counted quadrats. Give those with --audit.")
+    check_destination(output, overwrite=overwrite)
+    path, estimate = split_layer_name(result)[0], None
+    if path.is_dir():
+        _refuse_for_batch(path, audit=audit, image=image, density=density)
+        template, content, name = "batch.html", describe_batch(path), path.resolve().name
+    else:
+        if audit is not None:
+            estimate = estimate_total(result, audit, clicks=clicks, all_clicked=all_clicked)
+        template, content, name = (
+            "result.html",
+            _one_result(result, estimate, image, density, overwrite),
+            path.stem,
+        )
+    _write(output, template, content | {"title": title or name})
+    interval = {name: estimate[name] for name in ("total", "low", "high")} if estimate else {}
+    return {"output": str(output), "count": content["count"], **interval}
+
+
+def _refuse_for_batch(folder: Path, **options: Any) -> None:
+    for name, value in options.items():
+        if value is not None:
+            raise SettingError(
+                f"--{name} belongs to one result, and {folder} is a folder. Leave it out, or report on one layer."
+            )
+
+
+def _one_result(
+    result: PathLike, estimate: dict[str, Any] | None, image: Any, density: PathLike | None, overwrite: bool
+) -> dict[str, Any]:
+    path = split_layer_name(result)[0]
+    survey = read_survey(result)
+    with place_survey(survey, path, image) as placed:
+        if density is not None:
+            recorded = [survey.record["image"].get("path")] if survey.record else []
+            images = [*filter(None, recorded), *(placed.raster.files if placed.raster else ())]
+            check_destination(density, overwrite=overwrite, inputs=images)
+        if placed.raster is None:
+            warnings.warn(
+                f"The image of {path} was not found, so the report has no photo or close-ups. Give it with --image.",
+                GeoppdWarning,
+                stacklevel=3,
+            )
+        content = describe_result(survey, placed, estimate)
+        if density is not None:
+            Cells.of(placed).save(Path(density))
+    return content | {"result_name": path.name}
+
+
+def _write(output: Path, template: str, content: dict[str, Any]) -> None:
+    templates = Environment(
+        loader=PackageLoader("geoppd.reporting"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    templates.filters.update(wording.FILTERS)
+    today = date.today()
+    page = templates.get_template(template).render(
+        content, version=__version__, today=f"{today.day} {today:%B %Y}"
+    )
+    with staged(output) as temporary:
+        temporary.write_text(page, encoding="utf-8", errors="replace")

@@ -1,0 +1,87 @@
+"""What the page says of one result."""
+
+import re
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from geoppd.plot.axes import length_text
+from geoppd.plot.placed import Placed, file_name
+from geoppd.reporting.figures import result_figures
+from geoppd.reporting.methods import describe_methods, pixel_text
+from geoppd.survey.counts import Survey, table_rows
+
+MOST_ROWS = 2000
+"""A table on the page stops here. The CSV tables have every row."""
+
+WEAK_SCORE = 0.1
+
+# Short, and in the scripts that matplotlib's own font has: Latin, Greek and Cyrillic.
+_FITS_ON_MAP = re.compile("[ -\u0513]{1,16}")
+
+
+def describe_result(survey: Survey, placed: Placed, estimate: dict[str, Any] | None = None) -> dict[str, Any]:
+    record, rows = survey.record, placed.rows
+    area = None
+    if survey.footprint is not None and not survey.footprint.is_empty:
+        area = survey.footprint.area * survey.ground.scale(np.array([survey.footprint]))[0]
+    is_numbered = not all(map(_FITS_ON_MAP.fullmatch, placed.zones))
+    if is_numbered:
+        placed = replace(placed, zones={str(n): shape for n, shape in enumerate(placed.zones.values(), 1)})
+    return {
+        "count": len(rows),
+        "estimate": estimate,
+        "area": area if area and area > 0 else None,
+        "is_unsurveyed": survey.footprint is not None and survey.footprint.is_empty,
+        "pixel_size": pixel_text(placed.grid.pixel_size) if record or placed.raster else None,
+        "image_name": file_name(record["image"]["name"]) if record else None,
+        "edits": _edits(survey, placed),
+        "zones": _zones(survey, estimate) | {"is_numbered": is_numbered},
+        "has_exclusions": bool(placed.excluded),
+        "sizes": _sizes(placed),
+        "weak": {"score": WEAK_SCORE, "count": int((rows["score"] < WEAK_SCORE).sum())},
+        "figures": result_figures(placed),
+        "methods": describe_methods([record] if record else []),
+    }
+
+
+def _edits(survey: Survey, placed: Placed) -> dict[str, int] | None:
+    """How the layer differs from what the detector wrote, if it does."""
+    if survey.record is None:
+        return None
+    rows, detected = placed.rows, survey.record["summary"]["count"]
+    # A feature that is copied in a GIS keeps its id.
+    kept = int(rows["id"].nunique()) if rows["id"].count() else min(len(rows), detected)
+    own = rows[~rows["id"].duplicated()]
+    edits = {"added": len(rows) - kept, "removed": max(detected - kept, 0), "moved": int(own["moved"].sum())}
+    return edits | {"detected": detected} if any(edits.values()) else None
+
+
+def _zones(survey: Survey, estimate: dict[str, Any] | None) -> dict[str, Any]:
+    if survey.zones.layer is None:
+        return {"rows": [], "total": 0}
+    audited = {row["zone"]: row for row in estimate["zones"]} if estimate else {}
+    rows = [
+        row | {"number": number, "estimate": audited.get(row["zone"])}
+        for number, row in enumerate(table_rows(survey.table), 1)
+    ]
+    # Zones that were flown matter most, so those that were not come last.
+    rows.sort(key=lambda row: row["count"] is None)
+    return {
+        "rows": rows[:MOST_ROWS],
+        "total": len(rows),
+        "largest": max(row["count"] or 0 for row in rows),
+        "overlap": sum(row["count"] or 0 for row in rows) > len(survey.objects),
+    }
+
+
+def _sizes(placed: Placed) -> str | None:
+    for unit in ("m", "px"):
+        sizes = placed.rows[[f"length_{unit}", f"width_{unit}"]].dropna()
+        if len(sizes):
+            length, width = (
+                length_text(float(f"{size:.2g}"), on_ground=unit == "m") for size in sizes.median()
+            )
+            return f"{length} long and {width} wide"
+    return None
