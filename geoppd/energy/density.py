@@ -4,6 +4,8 @@ The height of a peak mixes up whether there is an object with how well it can be
 where two objects overlap. The mass under it is the number of objects to expect there.
 """
 
+import heapq
+import math
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -22,8 +24,9 @@ SPREAD_PX = 1.0
 
 # Peaks are gathered this far beyond a window, so that neighbouring windows share out the mass alike.
 _BORDER = 8
-_LEAST_DENSITY = 5e-4
-_MOST_IN_A_PEAK = 6
+# An object's mass is gathered within this share of its size, and the nearest first: under a bell of this spread.
+_REACH, _UNIT_PX = 0.6, 1.2
+_LEAST_DENSITY = 0.005
 
 
 def input_channels(planes: np.ndarray) -> np.ndarray:
@@ -56,7 +59,7 @@ class DensityNetwork(Network):
         margin = self.margin
         heat = np.zeros(planes.shape[1:], np.float32)
         valid = np.isfinite(planes[0])
-        block = np.s_[margin : heat.shape[0] - margin, margin : heat.shape[1] - margin]
+        block = np.s_[margin : planes.shape[1] - margin, margin : planes.shape[2] - margin]
         if valid[block].any():
             rows, columns = _occupied(valid.any(axis=1)), _occupied(valid.any(axis=0))
             channels = input_channels(np.ascontiguousarray(planes[:, rows, columns]))
@@ -97,68 +100,70 @@ class DensityEvidence(NetworkEvidence):
     def _centres(self, planes: np.ndarray, window: Window, threshold: float) -> np.ndarray:
         """Rows of x and y within the window, and of the evidence."""
         density = replace(self.network, margin=self.margin - _BORDER).heat(planes)
-        centres = split_peaks(peak_moments(density, 0.6 * self.network.object_px), threshold)
+        centres = take_units(density, _REACH * self.network.object_px)
         centres[:2] -= _BORDER
-        x, y, _ = centres
-        centres = centres[:, (x >= 0) & (x < window.width) & (y >= 0) & (y < window.height)]
+        x, y, mass = centres
+        centres = centres[:, (mass > threshold) & (x >= 0) & (x < window.width) & (y >= 0) & (y < window.height)]
         x, y = centres[:2].astype(int) + self.margin
         return centres[:, ~np.isnan(planes[0, y, x])]
 
 
 @kernel
-def peak_moments(density: np.ndarray, reach: float) -> np.ndarray:
-    """For each peak, sums of 1, x, y, xx, xy and yy over the density that climbs to it from within `reach`."""
+def take_units(density: np.ndarray, reach: float) -> np.ndarray:
+    """Rows of x, y and mass. Up to one unit of mass is taken from around the highest pixel left, again and again.
+
+    What is within `reach` but more than one unit stays, for a second object or for a neighbour that lacks some.
+    """
     rows, columns = density.shape
-    uphill = np.full(rows * columns, -1, np.int64)
-    number = np.empty(rows * columns, np.int64)
-    peaks = 0
+    radius = int(reach)
+    left = np.zeros((rows + 2 * radius, columns + 2 * radius), np.float32)
+    heap = [(np.float32(0), 0, 0)]
     for y in range(rows):
         for x in range(columns):
+            left[y + radius, x + radius] = density[y, x]
             if density[y, x] > _LEAST_DENSITY:
-                best, highest = 0, np.float32(0)
-                for i in range(max(y - 1, 0), min(y + 2, rows)):
-                    for j in range(max(x - 1, 0), min(x + 2, columns)):
-                        if density[i, j] > highest:
-                            best, highest = i * columns + j, density[i, j]
-                uphill[y * columns + x] = best
-                if best == y * columns + x:
-                    number[best] = peaks
-                    peaks += 1
-    moments = np.zeros((peaks, 6))
-    for pixel in range(rows * columns):
-        top = uphill[pixel]
-        if top >= 0:
-            while uphill[top] != top:
-                top = uphill[top]
-            y, x = pixel // columns, pixel % columns
-            if (y - top // columns) ** 2 + (x - top % columns) ** 2 <= reach * reach:
-                u, v = x + 0.5, y + 0.5
-                for index, term in enumerate((1.0, u, v, u * u, u * v, v * v)):
-                    moments[number[top], index] += density[y, x] * term
-    return moments
+                heap.append((-density[y, x], y + radius, x + radius))
+    heapq.heapify(heap)
+    bell = np.zeros((2 * radius + 1, 2 * radius + 1), np.float32)
+    for i in range(len(bell)):
+        for j in range(len(bell)):
+            squared = (i - radius) ** 2 + (j - radius) ** 2
+            bell[i, j] = math.exp(-squared / (2 * _UNIT_PX**2)) * (squared <= reach * reach)
+
+    units = [(0.0, 0.0, 0.0)]
+    while len(heap) > 1:
+        height, y, x = heapq.heappop(heap)
+        if left[y, x] == -height:
+            mass, dy, dx = _take_unit(left[y - radius :, x - radius :], bell)
+            units.append((x - radius + dx + 0.5, y - radius + dy + 0.5, mass))
+        if left[y, x] > _LEAST_DENSITY:
+            heapq.heappush(heap, (-left[y, x], y, x))
+    return np.array(units)[1:].T.copy()
 
 
-def split_peaks(moments: np.ndarray, threshold: float) -> np.ndarray:
-    """Rows of x, y and evidence: a peak's first unit of mass, its second and so on, while above `threshold`.
+@kernel
+def _moments(left: np.ndarray, bell: np.ndarray, gain: float) -> tuple[float, float, float]:
+    """The mass under ``gain * bell``, and its centre in y and x from the middle of the bell."""
+    mass, sum_y, sum_x = 1e-12, 0.0, 0.0
+    for i in range(len(bell)):
+        for j in range(len(bell)):
+            part = min(left[i, j], gain * bell[i, j])
+            mass += part
+            sum_y += part * (i - len(bell) // 2)
+            sum_x += part * (j - len(bell) // 2)
+    return mass, sum_y / mass, sum_x / mass
 
-    The objects of one peak are spaced evenly along its long axis.
-    """
-    moments = moments[moments[:, 0] > threshold]
-    mass = moments[:, 0]
-    x, y, xx, xy, yy = moments[:, 1:].T / mass
-    xx, xy, yy = xx - x * x, xy - x * y, yy - y * y
-    angle = np.arctan2(2 * xy, xx - yy) / 2
-    # The variance along the axis, less that across it, is what the spacing must explain.
-    excess = np.maximum(np.hypot(xx - yy, 2 * xy), 0.25)
-    counts = np.minimum(np.ceil(mass - threshold), _MOST_IN_A_PEAK).astype(int)
-    peak = np.repeat(np.arange(len(mass)), counts)
-    rank = np.arange(len(peak)) - (np.cumsum(counts) - counts)[peak]
-    spacing = np.sqrt(12 * excess / np.maximum(counts**2 - 1, 1))
-    offset = (rank - (counts[peak] - 1) / 2) * spacing[peak]
-    return np.stack(
-        [
-            x[peak] + offset * np.cos(angle[peak]),
-            y[peak] + offset * np.sin(angle[peak]),
-            np.minimum(mass[peak] - rank, 1),
-        ]
-    )
+
+@kernel
+def _take_unit(left: np.ndarray, bell: np.ndarray) -> tuple[float, float, float]:
+    """Remove the mass under the lowest bell that holds one unit, or all within its reach, and give its moments."""
+    low, high = 0.05, 1e4
+    if _moments(left, bell, high)[0] > 1:
+        for _ in range(10):
+            middle = math.sqrt(low * high)
+            low, high = (low, middle) if _moments(left, bell, middle)[0] > 1 else (middle, high)
+    mass, dy, dx = _moments(left, bell, high)
+    for i in range(len(bell)):
+        for j in range(len(bell)):
+            left[i, j] = max(left[i, j] - high * bell[i, j], 0)
+    return min(mass, 1.0), dy, dx

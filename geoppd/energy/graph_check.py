@@ -11,7 +11,7 @@ from google.protobuf.empty_pb2 import Empty
 from google.protobuf.message import DecodeError
 from google.protobuf.unknown_fields import UnknownFieldSet
 
-OPERATORS = {b"Add", b"Constant", b"Conv", b"Identity", b"Mul", b"Relu", b"Resize", b"Sigmoid"}
+OPERATORS = set(b"Add Constant Conv Identity Mul Relu Resize Sigmoid Squeeze Unsqueeze".split())
 MAX_NODES = 1000
 
 # For each kind of message, the fields that it may have, and the kind of those that need a look inside.
