@@ -4,7 +4,6 @@ import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, fields
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +14,7 @@ from geoppd.config import with_config
 from geoppd.destination import PathLike, check_destination
 from geoppd.raster import Raster, open_raster
 from geoppd.raster.gdal import is_remote
+from geoppd.raster.georeference import with_resolution
 from geoppd.run import Progress, Run
 from geoppd.settings import Settings
 from geoppd.survey.counts import table_path, table_rows
@@ -196,10 +196,10 @@ def open_on(scheduler: Scheduler, source: Any, resolution: str | None) -> Raster
     if not (scheduler.is_remote and _is_path(source)):
         return open_raster(source, resolution=resolution)
     path = os.fspath(source)
-    return scheduler.call(
-        partial(open_raster, resolution=resolution),
-        path if is_remote(path) else Path(path).expanduser().absolute(),
-    )
+    raster = scheduler.call(open_raster, path if is_remote(path) else Path(path).expanduser().absolute())
+    if resolution is not None:  # Here, so that any warning reaches the user.
+        raster.grid = with_resolution(raster.grid, resolution, raster.name)
+    return raster
 
 
 def detect_in(

@@ -155,7 +155,7 @@ class Run:
         if self.zones is None:
             return outline
         footprint = self.zones.clip(shapely.make_valid(outline))
-        warn_if_missed(self.zones, footprint, self.raster.name)
+        warn_if_missed(self.zones, footprint, self._ground, self.raster.name)
         return footprint
 
     @cached_property

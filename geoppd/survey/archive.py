@@ -2,6 +2,7 @@
 
 import os
 import re
+import unicodedata
 from collections.abc import Container, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
@@ -16,6 +17,7 @@ _PROPRIETARY_SUFFIXES = (".ecw", ".sid")
 _SIDECAR = re.compile(
     r"\.(aux\.xml|aux|ovr|msk|prj|wld|rpb|hdr|tfw|tifw|tiffw|jgw|jpgw|jpegw|pgw|pngw|j2w)$", re.I
 )
+_DATE_FOLDERS = re.compile(r"^(?:[\d_. -]*(?:19|20)\d\d[\d_. -]*/(?:\d\d?/){0,2})+")
 _ELEVATION_WORDS = {"dsm", "dtm", "dem", "chm", "ndsm", "elevation", "height", "heights", "mns", "mnt", "dgm"}
 _ELEVATION_NODATA = (-9999, -32767, -32768)
 _PICTURE_WORDS = {"hillshade", "preview", "thumbnail"}
@@ -132,14 +134,21 @@ def site_and_date(image: PurePosixPath) -> tuple[str, str]:
 
     >>> [site_and_date(PurePosixPath(name)) for name in ("2023/cape/2024-01-05/a.tif", "cape_20240105.tif")]
     [('cape', '2024-01-05'), ('cape', '2024-01-05')]
+    >>> site_and_date(PurePosixPath("12/2023/a.tif")), site_and_date(PurePosixPath("2024/01/05/rock/a.tif"))
+    (('12', '2023'), ('rock', '2024-01-05'))
     """
     date, _ = date_in_name(image.as_posix())
     folders = image.parts[:-1]
-    sites = [date_in_name(folder)[1] for folder in folders if not re.fullmatch(r"[\d_. -]+", folder)]
+    sites = [date_in_name(folder)[1] for folder in _DATE_FOLDERS.sub("", image.as_posix()).split("/")[:-1]]
     if date_in_name(image.stem)[0]:
         sites.append(date_in_name(image.stem)[1])
     years = list(filter(is_year, (*folders, image.stem)))
-    return sites[0].strip("-_. ") if sites else "", date or (years[-1] if years else "")
+    return plain_name(sites[0]).strip("-_. ") if sites else "", date or (years[-1] if years else "")
+
+
+def plain_name(site: str) -> str:
+    """With one coding of accents and spaces, so that a site is the same in every season."""
+    return " ".join(unicodedata.normalize("NFC", site).split())
 
 
 class Sidecars:

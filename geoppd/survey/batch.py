@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Sequence
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -108,7 +108,7 @@ def batch(
 
 
 def _find_images(archive: Path, folder: ResultFolder) -> tuple[list[Entry], list[PassedOver]]:
-    known = {record.image for record in folder.journal.records.values()}
+    known = {record.image for record in folder.journal.records.values() if record.image}
     entries, passed_over = walk(archive, known, folder.own_files())
     if not entries:
         example = "; {} was passed over: {}".format(*passed_over[0]) if passed_over else ""
@@ -147,7 +147,8 @@ class _Tables:
 
     def write_summary_now_and_then(self) -> None:
         if (started := time.monotonic()) >= self._due:
-            self.write(SUMMARY, summary_table(self._tasks))
+            with suppress(OutputError):  # It may be open in a spreadsheet, which should not stop the work.
+                self.write(SUMMARY, summary_table(self._tasks))
             self._due = started + max(_SUMMARY_EVERY_S, _SUMMARY_PAUSE_FACTOR * (time.monotonic() - started))
 
     def write_all(self) -> pandas.DataFrame:

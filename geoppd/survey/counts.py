@@ -139,7 +139,7 @@ def read_survey(
         footprint = shapely.make_valid(reproject(footprint, objects.crs, ground.crs))
         if zones is not None or exclude is not None:
             footprint = placed.clip(footprint)
-            warn_if_missed(placed, footprint, str(result))
+            warn_if_missed(placed, footprint, ground, str(result))
     if objects.crs is not None and ground.crs is not None and objects.crs != ground.crs:
         objects = objects.to_crs(ground.crs)
     xy = shapely.get_coordinates(shapely.centroid(np.asarray(objects.geometry.array)))
@@ -238,9 +238,9 @@ def table_rows(table: pandas.DataFrame) -> list[dict[str, Any]]:
     return table.astype(object).where(table.notna(), None).to_dict("records")
 
 
-def warn_if_missed(zones: Zones, footprint: shapely.Geometry, image: str) -> None:
+def warn_if_missed(zones: Zones, footprint: shapely.Geometry, ground: Ground, image: str) -> None:
     """Zones that all miss an image are as often in the wrong CRS as of another site."""
-    if zones.layer is not None and footprint.is_empty:
+    if zones.layer is not None and footprint.area <= ground.pixel_area:
         warnings.warn(
             f"No zone of {zones.layer} covers any surveyed ground of {image}, so nothing was counted. "
             "If one should, check the CRS of both.",

@@ -3,7 +3,6 @@
 import hashlib
 import json
 import os
-import pickle
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 from urllib.request import Request, urlopen
@@ -71,11 +70,7 @@ def image_digest(raster: "Raster", *, by_content: bool = True) -> str | None:
 
 
 def model_digest(model: Any) -> str | None:
-    if model is None:
-        return None
-    if isinstance(model, str | os.PathLike):
-        return file_digest(Path(model).expanduser())
-    return hashlib.sha256(pickle.dumps(model)).hexdigest()
+    return file_digest(Path(model).expanduser()) if isinstance(model, str | os.PathLike) else None
 
 
 def settings_digest(settings: Settings) -> str:

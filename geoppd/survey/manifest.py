@@ -15,7 +15,7 @@ from urllib.parse import unquote, urlsplit
 
 from geoppd.config import as_option
 from geoppd.errors import GeoppdWarning, InputError
-from geoppd.survey.archive import Entry, site_and_date
+from geoppd.survey.archive import Entry, plain_name, site_and_date
 from geoppd.survey.dates import read_dates
 from geoppd.tables import Table, column_key, read_table
 
@@ -53,7 +53,7 @@ def read_manifest(path: Path) -> list[Entry]:
     sources = [cell if _URL.match(cell) else str(_locate(folder, cell, listing)) for cell in cells]
     _refuse_repeats(table, sources)
     site, date = table.first_of(_SITE), table.first_of(_DATE)
-    sites = None if site is None else [unicodedata.normalize("NFC", name) for name in table.text(site)]
+    sites = None if site is None else [plain_name(name) for name in table.text(site)]
     dates = None if date is None else read_dates(table, date)
     entries = []
     rows = zip(cells.index, sources, _mirrors(sources, folder), _options(table, folder), strict=True)

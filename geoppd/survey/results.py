@@ -8,14 +8,14 @@ import shutil
 import time
 import warnings
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from itertools import chain, count
 from pathlib import Path, PurePosixPath
 from typing import Any
 
-from geoppd.destination import STAGING_PREFIX, check_destination, reporting_failure
+from geoppd.destination import STAGING_PREFIX, PathLike, check_destination, reporting_failure
 from geoppd.errors import GeoppdWarning, OutputError
 from geoppd.survey.archive import Entry
 from geoppd.survey.fingerprints import digest, file_digest
@@ -86,7 +86,7 @@ class ResultFolder:
             or file_digest(file) not in (record.files.get(file.name), record.replaces.get(file.name))
         ]
 
-    def check_free(self, output: str, *, overwrite: bool, inputs: Iterable[Path]) -> None:
+    def check_free(self, output: str, *, overwrite: bool, inputs: Sequence[PathLike]) -> None:
         """Raise `OutputError` unless `put` may take this output's place."""
         path = self.root / output
         for name in self.stamps(output):

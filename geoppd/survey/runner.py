@@ -4,13 +4,14 @@ import logging
 import math
 import threading
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, CancelledError, Future, ThreadPoolExecutor, wait
-from contextlib import nullcontext
+from contextlib import contextmanager, nullcontext
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
+import pyogrio
 from rasterio.errors import NotGeoreferencedWarning
 
 from geoppd.detection import Outputs, detect_in, open_on
@@ -51,10 +52,7 @@ class Runner:
     def run(self, workers: int | None, scheduler: Any, progress: Progress) -> None:
         """Do the tasks, calling `progress` from this thread with the share done and the count so far."""
         progress(0.0, 0)
-        with open_scheduler(workers, scheduler) as pool, warnings.catch_warnings():
-            # The filters are global, so threads that set them for a moment can undo each other's.
-            warnings.simplefilter("ignore", NotGeoreferencedWarning)
-            warnings.filterwarnings("ignore", "'crs' was not provided")
+        with open_scheduler(workers, scheduler) as pool, _side_by_side():
             at_once = min(pool.workers + pool.is_remote, _MOST_IMAGES_AT_ONCE)
             threads = ThreadPoolExecutor(at_once, THREAD_PREFIX)
             try:
@@ -123,3 +121,20 @@ class Runner:
             stem = (self._folder.root / task.output).with_suffix("")
             self._folder.put(record, with_style=stem not in self._image_stems)
             task.record = record
+
+
+@contextmanager
+def _side_by_side() -> Iterator[None]:
+    """Global settings for threads that open images and write layers at the same time."""
+    # SQLite would wait for the disk with the GIL held, and each layer is synced anyway once it is whole.
+    option = "OGR_SQLITE_SYNCHRONOUS"
+    usual = pyogrio.get_gdal_config_option(option)
+    pyogrio.set_gdal_config_options({option: "OFF"})
+    try:
+        # Threads that each set these filters for a moment can undo each other's.
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", NotGeoreferencedWarning)
+            warnings.filterwarnings("ignore", "'crs' was not provided")
+            yield
+    finally:
+        pyogrio.set_gdal_config_options({option: usual})

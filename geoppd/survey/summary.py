@@ -45,9 +45,9 @@ def facts_of(summary: dict[str, Any]) -> dict[str, Any]:
 
 def summary_table(tasks: Sequence[Task]) -> pandas.DataFrame:
     """A row for each image that is done or has failed."""
-    rows = []
+    rows: list[dict[str, Any]] = []
     for task in tasks:
-        row = {"image": task.entry.image, "site": task.entry.site, "date": task.entry.date}
+        row: dict[str, Any] = {"image": task.entry.image, "site": task.entry.site, "date": task.entry.date}
         if task.action == FAIL:
             rows.append(row | {"status": "failed", "error": task.reason})
         elif task.record is not None:

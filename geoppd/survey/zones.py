@@ -67,7 +67,7 @@ class Zones:
         touches = np.full(len(shapes), self.layer is None)
         tree = shapely.STRtree(shapes)
         touches[tree.query(self.shapes, "intersects")[1]] = True
-        touches[tree.query(self._all_excluded, "contains_properly")] = False
+        touches[tree.query(self._excluded_parts, "contains_properly")[1]] = False
         return touches
 
     def clip(self, area: shapely.Geometry) -> shapely.MultiPolygon:
@@ -96,6 +96,10 @@ class Zones:
     @cached_property
     def _all_excluded(self) -> shapely.Geometry:
         return shapely.union_all(self.excluded)
+
+    @cached_property
+    def _excluded_parts(self) -> np.ndarray:
+        return shapely.get_parts(self._all_excluded)
 
 
 place_zones = lru_cache(maxsize=4)(Zones)

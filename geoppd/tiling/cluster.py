@@ -53,30 +53,40 @@ class ClusterScheduler(Scheduler):
                 future.release()
 
     def _threads(self) -> int:
-        return sum(self._client.nthreads().values())
+        with _explaining_losses(Exception):
+            return sum(self._client.nthreads().values())
 
     def _ship(self, value: Any) -> Any:
         # As a task, since scattered data would be lost with the last worker that holds it.
         return self._submit(_unpack, cloudpickle.dumps(value), __version__)
 
     def _submit(self, function: Callable[..., Any], *arguments: Any, **options: Any) -> Any:
-        return self._client.submit(function, *arguments, pure=False, **options)
+        with _explaining_losses(Exception):
+            return self._client.submit(function, *arguments, pure=False, **options)
 
     def _result(self, future: Any) -> Any:
-        from distributed import KilledWorker
-        from distributed.client import FutureCancelledError
-
-        try:
+        with _explaining_losses():
             return future.result()
-        except KilledWorker as error:
-            raise GeoppdError(
-                "Several workers died on one tile. Look in their logs: they may need more memory, or a smaller "
-                "--tile-size. Run the command again to go on."
-            ) from error
-        except FutureCancelledError as error:
-            raise GeoppdError(
-                "The Dask scheduler was lost. Start it, and run the command again to go on."
-            ) from error
+
+
+@contextmanager
+def _explaining_losses(sign: type[Exception] | None = None) -> Iterator[None]:
+    """Turn the loss of the scheduler, or of many workers, into a message. By default a cancelled task is its `sign`."""
+    from distributed import KilledWorker
+    from distributed.client import FutureCancelledError
+
+    lost = sign or FutureCancelledError
+    try:
+        yield
+    except KilledWorker as error:
+        raise GeoppdError(
+            "Several workers died on one tile. Look in their logs: they may need more memory, or a smaller "
+            "--tile-size. Run the command again to go on."
+        ) from error
+    except lost as error:
+        raise GeoppdError(
+            "The Dask scheduler was lost. Start it, and run the command again to go on."
+        ) from error
 
 
 def _unpack(pickled: bytes, version: str) -> Any:
@@ -131,7 +141,21 @@ def connect(scheduler: Any) -> Iterator[ClusterScheduler]:
         raise SettingError(
             f"No Dask scheduler answers at {scheduler} ({error}). Start `dask scheduler`, or correct the address."
         ) from error
-    with client:
+    with _without_tracebacks(logging.getLogger("distributed.client")), client:
         if not client.nthreads():
             _logger.warning("The Dask scheduler at %s has no workers yet. Waiting for one.", scheduler)
         yield ClusterScheduler(client)
+
+
+@contextmanager
+def _without_tracebacks(logger: logging.Logger) -> Iterator[None]:
+    """A client that loses its scheduler logs a traceback, which would bury the message."""
+
+    def is_plain(record: logging.LogRecord) -> bool:
+        return not record.exc_info
+
+    logger.addFilter(is_plain)
+    try:
+        yield
+    finally:
+        logger.removeFilter(is_plain)

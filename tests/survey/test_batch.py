@@ -6,6 +6,8 @@ import shutil
 import sqlite3
 import time
 from contextlib import closing
+from dataclasses import replace
+from hashlib import sha256
 from pathlib import Path
 
 import geopandas
@@ -19,6 +21,10 @@ from survey.colonies import FLAGS, OPTIONS, colony, polygons, start, wait_for
 
 import geoppd
 from geoppd.errors import GeoppdWarning, InputError, OutputError
+from geoppd.model import model_for
+from geoppd.model_file import write_model
+from geoppd.raster import open_raster
+from geoppd.settings import Settings
 from geoppd.survey.state import locked
 from geoppd.vector.result import read_result
 from geoppd_cli.main import main
@@ -127,6 +133,24 @@ def test_only_a_real_change_redoes_an_image(archive, results, scenes, monkeypatc
     assert set(run(archive, results, threshold=0.7, dry_run=True).reason) == {"the settings changed"}
 
 
+def test_one_model_serves_every_image_and_its_content_is_a_setting(archive, results, scenes, tmp_path):
+    with open_raster(scenes[0]) as raster:
+        model, path = model_for(raster, Settings(**OPTIONS)), tmp_path / "birds.model"
+    model = replace(model, bands=("red", "green", "blue"), object_px=4.9)
+    write_model(replace(model, threshold=0.61), path, {})
+    assert geoppd.batch(archive, results, model=path).threshold.tolist() == [0.61, 0.61]
+    assert (
+        read_result(results / "rock/b.gpkg").record["model_sha256"] == sha256(path.read_bytes()).hexdigest()
+    )
+    assert done(geoppd.batch(archive, results, model=shutil.copy(path, tmp_path / "copy.model"))) == (0, 2, 0)
+    write_model(replace(model, threshold=0.62), path, {})
+    assert geoppd.batch(archive, results, model=path).threshold.tolist() == [0.62, 0.62]
+    with pytest.raises(OutputError, match="is an input"):
+        geoppd.detect(
+            scenes[0], model=shutil.copy(path, tmp_path / "a.png"), preview=tmp_path / "a.png", overwrite=True
+        )
+
+
 def test_a_new_world_file_is_a_change_and_a_new_twin_is_not(tmp_path, results, scenes):
     with rasterio.open(scenes[0]) as scene:
         photo = Image.fromarray(scene.read((1, 2, 3)).transpose(1, 2, 0))
@@ -213,14 +237,14 @@ def test_a_stop_at_any_move_into_place(tmp_path, scenes, results, monkeypatch, k
     for stop in itertools.count():
         moves, options = itertools.count(), {"format": kind, "threshold": 0.6 + stop / 100}
 
-        def replace(source, target, stop=stop, moves=moves):
+        def move_or_stop(source, target, stop=stop, moves=moves):
             if target.parent == results and target.name.startswith("a.") and next(moves) == stop:
                 raise KeyboardInterrupt
             return move(source, target)
 
         try:
             with monkeypatch.context() as patch:
-                patch.setattr(Path, "replace", replace)
+                patch.setattr(Path, "replace", move_or_stop)
                 run(archive, results, **options)
             break
         except KeyboardInterrupt:
@@ -233,6 +257,14 @@ def test_a_stop_at_any_move_into_place(tmp_path, scenes, results, monkeypatch, k
             len(objects),
         )
     assert stop >= 2
+
+
+def test_a_move_that_a_power_cut_undid(archive, results):
+    run(archive, results)
+    old = (results / "rock/b.gpkg").read_bytes()
+    run(archive, results, threshold=0.7)
+    (results / "rock/b.gpkg").write_bytes(old)
+    assert done(run(archive, results, threshold=0.7)) == (1, 1, 0)
 
 
 def test_sigkill_at_random_moments(tmp_path, scenes, results):
