@@ -63,6 +63,9 @@ def sample(result: str, output: str, as_json: bool, **options: Any) -> None:
 @click.argument("quadrats")
 @click.option("--clicks", metavar="LAYER", help="A point on each object.  [default: the layer clicks]")
 @click.option("--all-clicked", is_flag=True, help="All were searched: a quadrat with no click holds nothing.")
+@click.option(
+    "--scanned", is_flag=True, help="You looked over all the ground, and no group was missed whole."
+)
 @json_option
 def estimate(result: str, quadrats: str, as_json: bool, **options: Any) -> None:
     """Give the corrected total and its 95% interval.
@@ -82,6 +85,11 @@ def estimate(result: str, quadrats: str, as_json: bool, **options: Any) -> None:
         f"{found['total']:,} objects, 95% interval {found['low']:,} to {found['high']:,}\n"
         f"from {found['count']:,} detected, and {found['counted']:,} counted in {found['quadrats']} quadrats"
     )
+    if found["high_if_scanned"] < found["high"]:
+        click.echo(
+            "The upper limit allows for a group that was missed whole. If you look over the image and see none,\n"
+            f"add --scanned, which makes it {found['high_if_scanned']:,}."
+        )
     if found["zones"]:
         click.echo(_describe_zones(found["zones"]))
     if more := found["more_quadrats"]:

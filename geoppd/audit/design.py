@@ -15,13 +15,13 @@ QUADRAT = np.dtype(
         ("drawn", "<u4"),
         ("cells", "<u4"),  # The quadrats that there were to draw from.
         ("baseline", "<f8"),  # All detections, as they were then.
-        ("room", "<f4"),  # The ground's area over the area that the detections would fill at their density.
-        ("blind", "<f4"),  # The weight of a quadrat of the emptiest ground.
+        ("blind", "<f4"),  # The chance that a spot of empty ground is in the sample.
+        ("room", "<f4"),  # The objects that its quadrat would hold at the colony's density.
     ]
 )
 
 # The shares of the sample that go by detections, by their doubt, by detections nearby and by area.
-_SHARES = (0.4, 0.15, 0.15, 0.3)
+_SHARES = (0.2, 0.25, 0.1, 0.45)
 
 
 def doubts(scores: np.ndarray) -> np.ndarray:
@@ -43,13 +43,15 @@ class Design:
             share * measure / (measure.sum() or 1) for share, measure in zip(_SHARES, measures, strict=True)
         )
         self.chance = _chances(np.asarray(size), self.quadrats)
-        # Keeping empty ground together fixes how many quadrats fall on it.
-        order = np.argsort(frame.detected == 0, kind="stable")
+        # Keeping dense, sparse and empty ground apart fixes how many quadrats fall on each.
+        kind = np.where(frame.detected <= 1, 2, frame.side > frame.side.min())
+        order = np.argsort(kind, kind="stable")
         self._certain, self._open = order[self.chance[order] == 1], order[self.chance[order] < 1]
         self._ends = np.cumsum(self.chance[self._open])
         density = frame.detected @ (frame.detected / frame.side**2) / max(frame.detected.sum(), 1)
-        self._room = density * frame.area.sum() / max(frame.detected.sum(), 1)
-        self._blind = 1 / self.chance[frame.area >= frame.area.max() / 2].min()
+        ground = frame.area * np.where(kind == 2, 1, 1e-9)
+        self._blind = np.average(self.chance, weights=ground)
+        self._room = density * np.average(frame.area, weights=ground)
 
     def draw(
         self, random: np.random.Generator, baseline: float, first: int = 1

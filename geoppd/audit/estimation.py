@@ -19,7 +19,12 @@ LEAST_IN_A_ZONE = 5
 
 
 def estimate(
-    result: PathLike, quadrats: LayerSource, *, clicks: LayerSource | None = None, all_clicked: bool = False
+    result: PathLike,
+    quadrats: LayerSource,
+    *,
+    clicks: LayerSource | None = None,
+    all_clicked: bool = False,
+    scanned: bool = False,
 ) -> dict[str, Any]:
     """Correct a result's count from counted quadrats, with a 95% interval, overall and by zone.
 
@@ -34,11 +39,14 @@ def estimate(
         A point on each object, in place of typed counts. By default, the layer `clicks` beside the quadrats.
     all_clicked
         Every quadrat was searched, so one with neither a count nor a click holds nothing.
+    scanned
+        A person has looked over all the ground, and the detector missed no group of objects whole. Otherwise the
+        upper limit allows for one where no quadrat fell.
 
     Returns
     -------
     dict
-        `total`, `low`, `high` and `standard_error`; `count`, the detections; `quadrats`, how many were counted,
+        `total`, `low`, `high`, `high_if_scanned` and `standard_error`; `count`, the detections; `quadrats`, how many were counted,
         and `blank_quadrats`; `counted`, the objects in them; `more_quadrats` to count for +/-5%; `method`, for a
         paper; and `zones`, a list of `zone`, `count`, `total`, `low`, `high` and `quadrats`, with None for what
         the sample cannot tell.
@@ -48,9 +56,11 @@ def estimate(
     points = site.xy_to_plane(layer.read_clicks(quadrats, clicks, site))
     counts = _leading_counts(sample, _with_clicks(sample, points, all_clicked, name), name)
     records = sample.records[: len(counts)]
-    overall = estimate_total(records, counts)
+    overall = estimate_total(records, counts, scanned=scanned)
+    if_scanned = _figures(overall._replace(most_hidden=0))
     return {
         **_figures(overall),
+        "high_if_scanned": if_scanned["high"],
         "standard_error": round(overall.error, 1),
         "count": len(site.xy),
         "quadrats": len(counts),
@@ -62,9 +72,9 @@ def estimate(
             "quadrats, a spatially balanced probability sample of the surveyed area weighted toward the "
             "detections. The total is a Horvitz-Thompson difference estimate; its 95% interval uses a "
             "successive-difference variance, widened for skew and for patches of error that the sample could "
-            "have missed."
+            f"have missed{', after a search of the whole image for undetected groups' * scanned}."
         ),
-        "zones": _zones(site, sample, counts, str(result)),
+        "zones": _zones(site, sample, counts, scanned, str(result)),
     }
 
 
@@ -128,7 +138,9 @@ def _leading_counts(sample: layer.Quadrats, counts: np.ndarray, name: str) -> np
     return counts[:last]
 
 
-def _zones(site: Site, sample: layer.Quadrats, counts: np.ndarray, name: str) -> list[dict[str, Any]]:
+def _zones(
+    site: Site, sample: layer.Quadrats, counts: np.ndarray, scanned: bool, name: str
+) -> list[dict[str, Any]]:
     records = sample.records[: len(counts)]
     edits = layer.count_within(sample.shapes, site.xy) - sample.records["detected"]
     is_restorable = (records["baseline"] == len(site.xy) - edits.sum()).all()
@@ -154,7 +166,7 @@ def _zones(site: Site, sample: layer.Quadrats, counts: np.ndarray, name: str) ->
         if count is not None and is_restorable:
             figures["total"] = int(count - edited)
             if inside.any():
-                found = _figures(estimate_total(records, counts, (inside, count - edited)))
+                found = _figures(estimate_total(records, counts, (inside, count - edited), scanned))
                 is_sure = inside.sum() >= LEAST_IN_A_ZONE or len(counts) == records["cells"][0]
                 figures |= found if is_sure else {"total": found["total"]}
         rows.append({"zone": row["zone"], "count": count, **figures, "quadrats": int(inside.sum())})

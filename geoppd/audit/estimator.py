@@ -10,10 +10,13 @@ LEAST_QUADRATS = 10
 """Fewer give no interval worth the name, unless they are all the ground."""
 TARGET = 0.05
 
+# A sample cannot show the errors that it missed, so each limit lies at least this far out. A patch of errors is
+# in quadrats' worth of the total, and a hidden group in the unseen ground for each quadrat on empty ground.
 _PATCH = 1.5
-_MOST_ROOM = 3.0
-_STRAYS = 3.0
-_SKEW = 1.0
+_HIDDEN = 1.1
+_STRAYS = 3.0  # The rule of three.
+MOST_HIDDEN = 0.3
+"""The largest group missed whole that the interval allows for, as a share of the total."""
 
 
 class Estimate(NamedTuple):
@@ -22,59 +25,78 @@ class Estimate(NamedTuple):
     """The standard error."""
     skew: float
     freedom: int
-    unseen: tuple[float, float]
-    """How many false and how many missed objects could lie in a patch that no quadrat fell on."""
     counted: float
     """The objects that were seen by eye, which the total cannot be below."""
+    patch: float
+    """The errors that could lie together among the detections, with no quadrat on them."""
+    blind: float
+    """The chance that a quadrat of empty ground had of being drawn."""
+    room: float
+    """The objects that such a quadrat has room for."""
+    most_hidden: float
+    """The largest group, missed whole, that the interval allows for."""
 
-    def interval(self, shrink: float = 1.0) -> tuple[float, float]:
-        """The 95% limits; or those to expect from a larger sample, whose variance is `shrink` times this one's."""
+    @property
+    def hidden(self) -> float:
+        """The objects that could be on empty ground with no quadrat on them: in one group, or scattered."""
+        unseen = 1 / self.blind - 1
+        return max(min(_HIDDEN * self.room * unseen, self.most_hidden), _STRAYS * unseen)
+
+    def interval(self) -> tuple[float, float]:
+        """The 95% limits."""
         t = float(stdtrit(max(self.freedom, 1), 0.975))
-        # Johnson's correction for skew, applied only to the side that it lengthens.
-        lean = _SKEW * self.skew * math.sqrt(shrink) * (2 * t**2 + 1) / 6
-        down, up = (
-            max((t + max(sign * lean, 0)) * self.error * math.sqrt(shrink), unseen * shrink)
-            for sign, unseen in zip((-1, 1), self.unseen, strict=True)
-        )
+        # Half of Johnson's correction for skew, as it is applied only to the side that it lengthens.
+        lean = self.skew * (2 * t**2 + 1) / 12
+        down = max((t + max(-lean, 0)) * self.error, self.patch)
+        up = max((t + max(lean, 0)) * self.error, self.patch, self.hidden)
         return max(self.total - down, self.counted), self.total + up
 
 
 def estimate_total(
-    records: np.ndarray, counts: np.ndarray, part: tuple[np.ndarray, float] | None = None
+    records: np.ndarray,
+    counts: np.ndarray,
+    part: tuple[np.ndarray, float] | None = None,
+    scanned: bool = False,
 ) -> Estimate:
     """From the `QUADRAT` records of the first so many quadrats, and the objects counted in each.
 
-    `part` restricts it to a zone: which of the quadrats lie in it, and how many detections it has.
+    `part` restricts it to a zone: which of the quadrats lie in it, and how many detections it has. If the
+    ground was `scanned` by eye, no group of objects is hidden on it.
     """
     inside = np.ones(len(records), bool) if part is None else part[0]
     errors = (counts - records["detected"]) * inside
     rounds = [np.flatnonzero(records["first"] == first) for first in np.unique(records["first"])]
-    total = variance = third_moment = reach = blind_reach = 0.0
+    total = variance = third_moment = reach = 0.0
+    escape = 1.0
     for members, share in zip(rounds, _round_shares(records, rounds), strict=True):
         # Each round estimates the total by itself, taking the quadrats of earlier rounds as known.
-        known = errors[: members[0]].sum()
-        members = members[np.argsort(records["position"][members])]
         design = records[members[0]]
-        thinning = design["drawn"] / len(members)
-        weights = records["weight"][members] * thinning
-        total += share * (
-            (design["baseline"] if part is None else part[1]) + known + weights @ errors[members]
-        )
+        known = (design["baseline"] if part is None else part[1]) + errors[: members[0]].sum()
+        members = members[np.argsort(records["position"][members])]
+        finished = len(members) / design["drawn"]
+        weights = records["weight"][members] / finished
+        total += share * (known + weights @ errors[members])
         is_open = weights > 1
         terms, unsampled = (share * weights * errors[members])[is_open], 1 - 1 / weights[is_open]
-        variance += _variance(terms, unsampled)
         if len(terms):
+            variance += _variance(terms, unsampled)
             third_moment += float(((terms - terms.mean()) ** 3) @ unsampled**1.5)
-        reach += len(members) / max(unsampled.sum() / len(members), 1e-12)
-        blind_reach += 1 / max(design["blind"] * thinning - 1, 1e-12)
+        reach += len(members) ** 2 / max(unsampled.sum(), 1e-12)
+        escape *= 1 - float(design["blind"]) * finished
     counted = float(counts @ inside)
     total = max(float(total), counted)
     whole = total if part is None else estimate_total(records, counts).total
-    patch = _PATCH * whole / reach
-    missed = max(patch * float(np.clip(records["room"][0], 1, _MOST_ROOM)), _STRAYS / blind_reach)
-    skew = float(np.clip(third_moment / variance**1.5, -1, 1)) if variance else 0.0
-    freedom = int(2 / 3 * inside.sum())
-    return Estimate(total, math.sqrt(variance), skew, freedom, (patch, float(missed)), counted)
+    return Estimate(
+        total=total,
+        error=math.sqrt(variance),
+        skew=float(np.clip(third_moment / variance**1.5, -1, 1)) if variance else 0.0,
+        freedom=int(2 / 3 * inside.sum()),
+        counted=counted,
+        patch=_PATCH * whole / reach,
+        blind=1 - escape,
+        room=float(records["room"][0]),
+        most_hidden=0 if scanned else MOST_HIDDEN * whole,
+    )
 
 
 def _round_shares(records: np.ndarray, rounds: list[np.ndarray]) -> np.ndarray:
@@ -98,7 +120,14 @@ def more_quadrats(estimate: Estimate, records: np.ndarray) -> int:
     counted, cells = len(records), int(records["first"][-1]) - 1 + int(records["cells"][-1])
     size = counted
     while size < cells:
-        low, high = estimate.interval((1 / size - 1 / cells) / (1 / counted - 1 / cells))
+        shrink = (1 / size - 1 / cells) / (1 / counted - 1 / cells)
+        low, high = estimate._replace(
+            error=estimate.error * math.sqrt(shrink),
+            skew=estimate.skew * math.sqrt(shrink),
+            freedom=estimate.freedom * size // counted,
+            patch=estimate.patch * shrink,
+            blind=min(estimate.blind * size / counted, 1),
+        ).interval()
         if high - low <= 2 * TARGET * estimate.total:
             break
         size = min(math.ceil(size * 1.02), cells)

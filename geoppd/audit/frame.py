@@ -6,12 +6,11 @@ from typing import NamedTuple, Self
 import numpy as np
 import shapely
 
-# The default side, in object lengths. The largest quadrat still fits a screen with its objects visible.
-_LEAST_LENGTHS, _MOST_LENGTHS = 3, 64
+# The default side, in object lengths. The largest quadrat is a few screens at a zoom that shows objects.
+_LEAST_LENGTHS, _MOST_LENGTHS = 3, 128
 # The default quadrat holds this share of the detections, up to a number that is quick to count.
-_SHARE_A_QUADRAT, _MOST_A_QUADRAT = 1 / 110, 15
-_LEAST_CELLS, _MOST_EMPTY_CELLS = 64, 500_000
-_MERGE = 0.5
+_SHARE_A_QUADRAT, _MOST_A_QUADRAT = 1 / 80, 20
+_LEAST_CELLS, _MOST_EMPTY_CELLS = 12, 500_000
 _SLIVER = 1e-4
 """Less of a quadrat than this is left over from rounding, and is no ground."""
 
@@ -46,7 +45,7 @@ class Sizes(NamedTuple):
         for _ in range(8):
             middle = math.sqrt(low * high)
             low, high = (middle, high) if _company(some, middle, len(xy)) < wanted else (low, middle)
-        return cls(float(f"{low:.2g}"), largest, _MERGE * wanted)
+        return cls(float(f"{low:.2g}"), largest, wanted)
 
 
 def _company(some: np.ndarray, side: float, total: int) -> float:
