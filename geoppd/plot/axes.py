@@ -35,16 +35,16 @@ def frame_map(ax: Axes, grid: PixelGrid, window: Window) -> None:
     ax.spines[:].set(color=RULE, linewidth=0.6)
 
 
-def length_text(length: float, *, on_ground: bool = True) -> str:
+def length_text(length: float, *, on_ground: bool = True, figures: int = 3) -> str:
     """A length in metres, or in pixels, in the unit that suits it.
 
     >>> length_text(0.0267), length_text(2000), length_text(50, on_ground=False)
     ('2.67 cm', '2 km', '50 px')
     """
     if not on_ground:
-        return f"{length:,g} px"
+        return f"{round(length, 1):,g} px"
     factor, unit = (1e-3, "km") if length >= 1000 else (1, "m") if length >= 1 else (100, "cm")
-    return f"{float(f'{length * factor:.3g}'):g} {unit}"
+    return f"{float(f'{length * factor:.{figures}g}'):g} {unit}"
 
 
 def add_scale_bar(ax: Axes, grid: PixelGrid, window: Window) -> None:

@@ -18,7 +18,7 @@ from geoppd.plot.placed import Placed
 from geoppd.raster import PixelGrid
 
 _MOST_CELLS_ACROSS = 160
-_LEAST_OBJECT_LENGTHS = 6
+_LEAST_OBJECT_LENGTHS = 4
 _SAMPLES_A_SIDE = 8
 # One object on a sliver of surveyed ground should not be the densest place on the map.
 _LEAST_SHARE = 0.25

@@ -14,7 +14,7 @@ from geoppd.plot.placed import ResultSource, place
 from geoppd.survey.trends import plot_trends
 
 _CHART_INCHES = 5.0, 3.0
-_BINS = 30
+_SIZE_BINS, _SCORE_BINS = 10, 30
 _SECOND = "#d08c2e"
 
 
@@ -26,9 +26,8 @@ def sizes(result: ResultSource, *, ax: Axes | None = None) -> Axes:
         values, unit = rows[["length_px", "width_px"]].dropna().to_numpy(), "pixels"
     elif np.median(values) < 1:
         values, unit = values * 100, "cm"
-    edges = np.histogram_bin_edges(values, _BINS)
-    for column, name, colour in zip(values.T, ("Length", "Width"), (ACCENT, _SECOND), strict=True):
-        ax.stairs(np.histogram(column, edges)[0], edges, fill=True, color=colour, alpha=0.7, label=name)
+    # Ellipses come in a few sizes, which fine bins would show as a comb.
+    ax.hist(values, _SIZE_BINS, color=[ACCENT, _SECOND], alpha=0.8, label=["Length", "Width"])
     ax.legend(frameon=False)
     return _finish(ax, f"Size ({unit})")
 
@@ -36,7 +35,7 @@ def sizes(result: ResultSource, *, ax: Axes | None = None) -> Axes:
 def scores(result: ResultSource, *, ax: Axes | None = None) -> Axes:
     """A histogram of the scores. Many objects near 0 mean that the count hangs on the threshold."""
     rows, ax = place(result).rows, axes_or_new(ax, _CHART_INCHES)
-    ax.stairs(*np.histogram(rows["score"].dropna(), _BINS, (0, 1)), fill=True, color=ACCENT, alpha=0.7)
+    ax.stairs(*np.histogram(rows["score"].dropna(), _SCORE_BINS, (0, 1)), fill=True, color=ACCENT, alpha=0.8)
     ax.set_xlim(0, 1)
     return _finish(ax, "Score")
 

@@ -172,7 +172,7 @@ def _draw_objects(ax: Axes, placed: Placed, window: Window, colour: str) -> None
         rows = rows.fillna({"length_px": usual, "width_px": usual, "angle_px": 0})
         width = min(0.35 + length / 30, 1.0)
         outlines = np.stack(outlines_px(rows), axis=-1)
-        for shade, extra, alpha in (("black", 0.7, 0.35), (colour, 0, 1)):
+        for shade, extra, alpha in (("black", 0.9, 0.5), (colour, 0, 1)):
             style: dict[str, Any] = {"edgecolor": shade, "linewidth": width + extra, "alpha": alpha}
             ax.add_collection(PolyCollection(list(outlines), facecolor="none", **style), autolim=False)
         return
@@ -210,6 +210,7 @@ def _label_zones(ax: Axes, placed: Placed, window: Window) -> None:
             bbox=label,
             parse_math=False,
             clip_on=True,
+            zorder=6,
         )
 
 

@@ -17,6 +17,7 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 from matplotlib.patheffects import withStroke
 from matplotlib.rcsetup import cycler
+from matplotlib.transforms import Bbox
 
 from geoppd import plot
 from geoppd.plot.axes import ACCENT, INK, add_scale_bar, length_text, pixel_aspect
@@ -25,13 +26,13 @@ from geoppd.plot.maps import draw_result, square_around
 from geoppd.plot.placed import Placed
 from geoppd.window import Window
 
-DOUBTFUL = 18
+_DOUBTFUL = 18
 
-_PAGE_INCHES, _HALF_INCHES, _TALLEST_INCHES = 7.0, 3.4, 6.2
+_PAGE_INCHES, _HALF_INCHES, _TALLEST_INCHES = 7.0, 3.4, 4.8
 _DPI = 220
 # A map this much taller than wide shares a row with another.
 _TALL = 1.15
-_CLOSEUP_LENGTHS, _THUMBNAIL_LENGTHS = 26, 6
+_CLOSEUP_LENGTHS, _THUMBNAIL_LENGTHS = 22, 6
 # How crowded each close-up's ground is, as a quantile over the objects.
 _CROWDING = (1.0, 0.65, 0.3, 0.02)
 _LINES = (
@@ -86,6 +87,11 @@ def result_figures(placed: Placed) -> dict[str, Any]:
             "is_stretched": placed.raster is not None and placed.raster.dtype != np.uint8,
             "closeups": closeups,
             "doubtful": _doubtful(placed) if placed.raster is not None else [],
+            "doubtful_side": length_text(
+                _thumbnail_side(placed) * (placed.grid.pixel_size or [1])[0],
+                on_ground=cells.is_per_hectare,
+                figures=2,
+            ),
             "overview": _overview(placed, map_size, places),
             "density": _as_jpeg(plot.density(placed, ax=_map_axes(map_size))) if len(rows) else None,
             "cell": length_text(cells.side, on_ground=cells.is_per_hectare),
@@ -165,13 +171,15 @@ def _closeup(placed: Placed, window: Window) -> str:
     return _as_jpeg(ax)
 
 
+def _thumbnail_side(placed: Placed) -> int:
+    return max(round(_THUMBNAIL_LENGTHS * placed.object_length), 16)
+
+
 def _doubtful(placed: Placed) -> list[dict[str, Any]]:
-    side, thumbnails = max(_THUMBNAIL_LENGTHS * placed.object_length, 16), []
-    for label, row in _inside_image(placed).dropna(subset="score").nsmallest(DOUBTFUL, "score").iterrows():
+    side, thumbnails = _thumbnail_side(placed), []
+    for label, row in _inside_image(placed).dropna(subset="score").nsmallest(_DOUBTFUL, "score").iterrows():
         window, ax = square_around(placed.grid, row["x_px"], row["y_px"], side), _map_axes((1.1, 1.1))
         draw_result(ax, replace(placed, rows=placed.rows.loc[[label]], zones={}, excluded=[]), window)
-        if not thumbnails:
-            add_scale_bar(ax, placed.grid, window)
         thumbnails.append(
             {"src": _as_jpeg(ax), "id": int(row["id"]) if row["id"] >= 0 else None, "score": row["score"]}
         )
@@ -179,7 +187,7 @@ def _doubtful(placed: Placed) -> list[dict[str, Any]]:
 
 
 def _map_axes(size: tuple[float, float]) -> Axes:
-    return Figure(figsize=size, dpi=_DPI).add_axes((0, 0, 1, 1))
+    return Figure(figsize=size, dpi=_DPI).add_axes((0, 0, 1, 1), anchor="W")
 
 
 def _chart_axes(width: float, height: float) -> Axes:
@@ -187,9 +195,12 @@ def _chart_axes(width: float, height: float) -> Axes:
 
 
 def _as_jpeg(ax: Axes) -> str:
-    quality = {"quality": 85, "subsampling": 0}
+    """Cropped above and below only, so that maps side by side keep one scale."""
+    drawn = ax.figure.get_tightbbox()
+    right = max(drawn.x1, ax.figure.figure.get_figwidth())
+    crop = Bbox.from_extents(min(drawn.x0, 0), drawn.y0, right, drawn.y1).padded(0.005)
     return _data_uri(
-        ax, "image/jpeg", format="jpeg", bbox_inches="tight", pad_inches=0.005, pil_kwargs=quality
+        ax, "image/jpeg", format="jpeg", bbox_inches=crop, pil_kwargs={"quality": 85, "subsampling": 0}
     )
 
 

@@ -80,8 +80,6 @@ def _sizes(placed: Placed) -> str | None:
     for unit in ("m", "px"):
         sizes = placed.rows[[f"length_{unit}", f"width_{unit}"]].dropna()
         if len(sizes):
-            length, width = (
-                length_text(float(f"{size:.2g}"), on_ground=unit == "m") for size in sizes.median()
-            )
+            length, width = (length_text(size, on_ground=unit == "m", figures=2) for size in sizes.median())
             return f"{length} long and {width} wide"
     return None

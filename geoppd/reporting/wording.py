@@ -10,8 +10,8 @@ from geoppd.plot.placed import file_name
 
 BLANK = "\N{EN DASH}"
 _SPACE = "\N{NO-BREAK SPACE}"
-# From a root, a drive, a home or a scheme, to the last separator: folders may have any name.
-_FOLDERS = re.compile(r"(?<![\w.])(?:[A-Za-z][\w+]*:|~|\.\.?)?[/\\](?:.*[/\\])?", re.DOTALL)
+# From the first word with a separator in it to the last separator: folders may have any name.
+_FOLDERS = re.compile(r"""(?<![^\s("'])[^\s("'/\\]*[/\\](?:.*[/\\])?""", re.DOTALL)
 
 
 def whole(value: float | None) -> str:
@@ -55,12 +55,9 @@ def without_folders(message: str, image: str) -> str:
     >>> without_folders("/home/ann/St. Kilda/a.tif cannot be read: C:\\My data\\b.tif is missing.", "x/a.tif")
     'a.tif cannot be read: b.tif is missing.'
     """
-    name = file_name(image)
-    if not name:
-        return _FOLDERS.sub("", message)
-    # Only the image's own name is sure to end a path, and not to be a folder in it.
-    pieces = re.split(rf"{re.escape(name)}(?![^\s:,]*[/\\])", message)
-    return name.join(_FOLDERS.sub("", piece) for piece in pieces)
+    # A path is taken to end at the image's name, unless what follows leads on to a further folder.
+    ending = rf"(?<=[/\\])({re.escape(file_name(image))})(?=$|[:,.)]? (?:[^/\\]*$|[^/\\]*[\s(](?:\w:)?[/\\]))"
+    return "".join(_FOLDERS.sub("", piece) for piece in re.split(ending, message))
 
 
 FILTERS: dict[str, Callable[..., str]] = {
