@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import cast
 
 import numpy as np
@@ -24,7 +25,18 @@ _BATCH = 100_000
 _GIANT_FACTOR = 2
 # Lengths are scaled to make the reach of the other boxes about this many units of the lattice.
 _LATTICE_REACH = 64
-_MAX_SPREAD = 2.0**42
+_MAX_SPREAD = 2.0**36
+
+
+@dataclass(frozen=True)
+class _BoxChooser(Chooser):
+    """Sizes vary widely, so cells look beyond themselves by the reach of a middling box and not the largest."""
+
+    median_reach: float
+
+    @property
+    def margin(self) -> int:
+        return math.ceil(4 * self.median_reach)
 
 
 def choose(
@@ -50,13 +62,19 @@ def choose(
     del left, top, right, bottom
 
     sides = longest_sides(boxes)
+    if not max(sides.max(), np.abs(bounds[rows]).max()) < _MAX_SPREAD * np.median(sides):
+        raise InputError(
+            "Some boxes are billions of times larger or further away than most are long. "
+            "Look for a stray value among the coordinates."
+        )
     usual_side = sides[sides <= _GIANT_FACTOR * np.quantile(sides, 0.99)].max()
     # A power of two, so that no overlap is rounded across the limit.
     unit = 2.0 ** math.floor(math.log2(prior.reach(usual_side) / _LATTICE_REACH))
     for name in ("x", "y", "major", "minor"):
         boxes[name] /= unit
     prior, usual_side = prior._replace(sigma=prior.sigma / unit), usual_side / unit
-    chooser = Chooser(cast(Prior, prior), solver, math.ceil(prior.reach(usual_side)))
+    reach, median_reach = prior.reach(np.array([usual_side, np.median(sides) / unit]))
+    chooser = _BoxChooser(cast(Prior, prior), solver, math.ceil(reach), median_reach)
     _stack_groups(boxes, np.unique(groups[rows], return_inverse=True)[1], prior, chooser.cell)
     boxes = boxes.compress(_near_top_of_pile(boxes))
 
@@ -84,11 +102,6 @@ def _stack_groups(boxes: np.ndarray, groups: np.ndarray, prior: BoxPrior, cell: 
     reach = prior.reach(np.maximum.reduceat(longest_sides(boxes)[order], starts))
     above, below = (np.ceil(room / cell) * cell for room in (reach, heights + reach))
     boxes["y"] += (np.cumsum(above + below) - below)[groups]
-    if not max(boxes["x"].max(), boxes["y"].max()) < _MAX_SPREAD:
-        raise InputError(
-            "Some boxes are billions of times larger or further away than the others are long. "
-            "Look for a stray value among the coordinates."
-        )
 
 
 def _near_top_of_pile(boxes: np.ndarray) -> np.ndarray:

@@ -6,6 +6,9 @@ from geoppd.jit import kernel
 from geoppd.solvers.problem import Problem, Solution
 
 EPSILON = 0.001
+MAX_ITERATIONS = 100
+"""Near ties shrink a trust region to single flips, so a large component would take quadratic time without a limit."""
+
 _FIRST_PENALTY = 0.1
 _PENALTY_FACTOR = 1.5
 _GOOD_AGREEMENT = 0.25
@@ -13,7 +16,7 @@ _PRECISION = 1e-9
 
 
 def solve(problem: Problem) -> Solution:
-    selected, _ = descend(with_adaptive_costs(problem))
+    selected, _ = descend(with_adaptive_costs(problem), MAX_ITERATIONS)
     return Solution(selected, np.zeros(len(selected), bool))
 
 
@@ -35,13 +38,25 @@ def _flip(problem: Problem, selected: np.ndarray, gradient: np.ndarray, node: in
 
 
 @kernel
-def descend(problem: Problem) -> tuple[np.ndarray, int]:
+def _flip_singly(problem: Problem, selected: np.ndarray, gradient: np.ndarray, component: int) -> None:
+    """Go through a component, flipping each node that lowers the energy, until none does."""
+    moved = True
+    while moved:
+        moved = False
+        for node in range(problem.bounds[component], problem.bounds[component + 1]):
+            if (gradient[node] if selected[node] else -gradient[node]) > _PRECISION:
+                _flip(problem, selected, gradient, node)
+                moved = True
+
+
+@kernel
+def descend(problem: Problem, max_iterations: int = MAX_ITERATIONS) -> tuple[np.ndarray, int]:
     """Minimise an energy with finite costs from the empty set. Returns the selection and the iterations taken.
 
     The linear model is the full gradient D + Vx: with the half in the paper's equation 10, an adaptive cost no
     longer outweighs a gain, and overlapping objects stay. Each component has a trust region of its own, so its
     answer does not depend on what else is in the tile. It ends where no single flip helps, and by equation 13
-    such a set holds no forbidden pair.
+    such a set holds no forbidden pair. A component that takes `max_iterations` is finished by single flips.
     """
     gradient = problem.unary.copy()
     selected = np.zeros(len(gradient), np.bool_)
@@ -49,7 +64,7 @@ def descend(problem: Problem) -> tuple[np.ndarray, int]:
     iterations = 0
     for component in range(len(problem.bounds) - 1):
         penalty = _FIRST_PENALTY
-        while True:
+        for _ in range(max_iterations):
             # Equation 12 is least where every node flips that gains more than the Hamming penalty.
             size, predicted, best, best_gain = 0, 0.0, -1, _PRECISION
             for node in range(problem.bounds[component], problem.bounds[component + 1]):
@@ -74,4 +89,5 @@ def descend(problem: Problem) -> tuple[np.ndarray, int]:
                 penalty = max(penalty / _PENALTY_FACTOR, _PRECISION)
             else:
                 penalty *= _PENALTY_FACTOR
+        _flip_singly(problem, selected, gradient, component)
     return selected, iterations
