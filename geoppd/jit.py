@@ -16,7 +16,7 @@ def kernel(function: Function) -> Function:
     There is no fastmath, so a kernel gives the same bits wherever its loop starts, which exact seams need.
     To call a kernel of another file, import it by name, so that a change there renews the cache here.
     """
-    compiled = numba.njit(nogil=True, error_model="numpy")(function)
+    compiled: Any = numba.njit(nogil=True, error_model="numpy")(function)
     # A read-only install with no writable cache folder still works, compiling on every run.
     with suppress(RuntimeError, AttributeError):
         borrowed = _borrowed_stamps(function)
@@ -33,7 +33,7 @@ def _borrowed_stamps(function: Callable[..., Any]) -> list[Any]:
     numba compiles those kernels into their caller, but checks the cached caller against its own file only.
     """
     return [
-        value._cache._cache_file._source_stamp
+        cast(Any, value)._cache._cache_file._source_stamp
         for value in function.__globals__.values()
         if isinstance(value, Dispatcher) and value.py_func.__module__ != function.__module__
     ]

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import cast
 
@@ -21,6 +22,8 @@ PILE_DEPTH = 64
 """Of boxes with nearly the same place and size, only so many of the best are considered."""
 
 _BATCH = 100_000
+# Each holds the pairs of a cell, so more would put memory at the mercy of the number of cores.
+_THREADS = 2
 # A box is a giant if it is this many times longer than 99% of the boxes.
 _GIANT_FACTOR = 2
 # Lengths are scaled to make the reach of the other boxes about this many units of the lattice.
@@ -126,11 +129,12 @@ def _solve_in_cells(
     boxes: np.ndarray, chooser: Chooser, progress: Callable[[float, int], None] | None
 ) -> np.ndarray:
     """The boxes come sorted by y."""
-    seams, chosen = SeamPass(chooser), []
-    for start in range(0, len(boxes), _BATCH):
-        stop = min(start + _BATCH, len(boxes))
-        seams.add(Outcome(new_candidates(), boxes[start:stop]))
-        chosen.append(seams.advance(boxes["y"][stop] if stop < len(boxes) else np.inf))
-        if progress is not None:
-            progress(stop / len(boxes), sum(map(len, chosen)))
+    with ThreadPoolExecutor(_THREADS) as pool:
+        seams, chosen = SeamPass(chooser, pool.map), []
+        for start in range(0, len(boxes), _BATCH):
+            stop = min(start + _BATCH, len(boxes))
+            seams.add(Outcome(new_candidates(), boxes[start:stop]))
+            chosen.append(seams.advance(boxes["y"][stop] if stop < len(boxes) else np.inf))
+            if progress is not None:
+                progress(stop / len(boxes), sum(map(len, chosen)))
     return join(chosen)

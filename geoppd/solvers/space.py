@@ -5,7 +5,7 @@ An object is one integer that packs its row, its column and its shape, and a con
 
 import math
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -97,13 +97,13 @@ def _overlap_table(marks: bytes, shapes: int, reach: int, max_overlap: float) ->
 
 
 @kernel
-def pack(shape: np.ndarray, y: np.ndarray, x: np.ndarray) -> np.ndarray:
+def pack(shape: Any, y: Any, x: Any) -> Any:
     """Objects sort in reading order. This and `unpack` take numbers or arrays."""
     return y << 36 | x << 12 | shape
 
 
 @kernel
-def unpack(code: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def unpack(code: Any) -> tuple[Any, Any, Any]:
     """Shape, row and column."""
     return code & 0xFFF, code >> 36, code >> 12 & 0xFFFFFF
 
