@@ -24,6 +24,7 @@ from geoppd.audit.frame import Frame, Sizes, build_frame
 from geoppd.audit.layer import count_within
 from geoppd.audit.site import Site
 
+LAYOUTS = 4
 LENGTH, SPACING = 16, 26
 """A simulated bird, and the distance between nests, in pixels."""
 
@@ -110,6 +111,7 @@ def simulated_cases(seed: int) -> Iterator[Case]:
     yield simulated("5,000 on 3% of the ground, the same", 5000, 0.03, seed, **biased)
     yield simulated("5,000, 80% missed in the west", 5000, 0.5, seed, missed=0.8, false=0.15)
     yield simulated("5,000, a sub-colony of 5% lost", 5000, 0.3, seed, lost=0.05, false=0.15)
+    yield simulated("5,000, a sub-colony of 10% lost", 5000, 0.3, seed, lost=0.1, false=0.15)
     yield simulated("5,000, a sub-colony of 15% lost", 5000, 0.3, seed, lost=0.15, false=0.15)
     yield simulated("5,000 on 3% of the ground, 15% lost", 5000, 0.03, seed, lost=0.15, false=0.15)
     yield simulated("5,000, 5% strays missed", 5000, 0.1, seed, strays=0.05)
@@ -126,7 +128,7 @@ def survey_cases(folder: Path, size: list[str], polarity: str) -> Iterator[Case]
             site = Site(result)
         on_map = Affine(*site.record["image"]["transform"]) * (labels.x.to_numpy(), labels.y.to_numpy())
         name = f"{folder.parent.name}, threshold {threshold or 'default'}"
-        truth = site.xy_to_plane(np.column_stack(on_map))
+        truth = site.points_to_plane(np.column_stack(on_map))
         yield Case(name, site.footprint, truth, site.xy, site.scores, site.object_length)
 
 
@@ -159,17 +161,22 @@ def main() -> None:
     parser.add_argument("--seed", type=int, default=100, help="of the simulated colonies")
     options = parser.parse_args()
     real = survey_cases(options.survey, options.size, options.polarity) if options.survey else []
-    colonies = list(simulated_cases(options.seed))
-    print("| Colony | Detector's error | Coverage | Bias (its standard error) | Half-width | Birds counted |")
-    print("|---|--:|--:|--:|--:|--:|")
-    for case in [*real, *colonies]:
-        row = case.audit(options.quadrats, options.repeats)
+    kinds = zip(*(simulated_cases(options.seed + layout) for layout in range(LAYOUTS)), strict=True)
+    colonies = [list(layouts) for layouts in kinds]
+    print(
+        "| Colony | Count error | Coverage | On the worst layout | Bias (s.e.) | Half-width | Birds counted |"
+    )
+    print("|---|--:|--:|--:|--:|--:|--:|")
+    for cases in [*([case] for case in real), *colonies]:
+        rows = pandas.DataFrame([case.audit(options.quadrats, options.repeats) for case in cases])
+        mean, error = rows.mean(), np.mean([len(case.found) / len(case.truth) - 1 for case in cases])
+        worst = f"{rows.coverage.min():.1%}" if len(cases) > 1 else ""
         print(
-            f"| {case.name} | {len(case.found) / len(case.truth) - 1:+.0%} | {row['coverage']:.1%} | "
-            f"{row['bias']:+.1%} ({row['bias_error']:.1%}) | {row['half_width']:.1%} | {row['counted']:.0%} |"
+            f"| {cases[0].name} | {error:+.0%} | {mean.coverage:.1%} | {worst} | {mean.bias:+.1%} "
+            f"({mean.bias_error / math.sqrt(len(cases)):.1%}) | {mean.half_width:.1%} | {mean.counted:.0%} |"
         )
     print("\n| For +/-5% on the colony of 20,000 | Quadrats | Birds counted |\n|---|--:|--:|")
-    for name, size, birds in effort(colonies[0]):
+    for name, size, birds in effort(colonies[0][0]):
         print(f"| {name} | {size:,} | {birds:,.0f} |")
 
 

@@ -49,7 +49,7 @@ class Design:
         self._certain, self._open = order[self.chance[order] == 1], order[self.chance[order] < 1]
         self._ends = np.cumsum(self.chance[self._open])
         density = frame.detected @ (frame.detected / frame.side**2) / max(frame.detected.sum(), 1)
-        ground = frame.area * np.where(kind == 2, 1, 1e-9)
+        ground = frame.area * np.where(kind > 0, 1, 1e-9)
         self._blind = np.average(self.chance, weights=ground)
         self._room = density * np.average(frame.area, weights=ground)
 

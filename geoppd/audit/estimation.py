@@ -46,14 +46,14 @@ def estimate(
     Returns
     -------
     dict
-        `total`, `low`, `high`, `high_if_scanned` and `standard_error`; `count`, the detections; `quadrats`, how many were counted,
-        and `blank_quadrats`; `counted`, the objects in them; `more_quadrats` to count for +/-5%; `method`, for a
-        paper; and `zones`, a list of `zone`, `count`, `total`, `low`, `high` and `quadrats`, with None for what
-        the sample cannot tell.
+        `total`, `low`, `high`, `high_if_scanned` and `standard_error`; `count`, the detections; `quadrats`, how
+        many were counted, and `blank_quadrats`; `counted`, the objects in them; `more_quadrats` to count for
+        +/-5%; `method`, for a paper; and `zones`, a list of `zone`, `count`, `total`, `low`, `high` and
+        `quadrats`, with None for what the sample cannot tell. A result without zones has an empty list.
     """
     site, name = Site(result), source_name(quadrats)
     sample = layer.read_quadrats(quadrats, site)
-    points = site.xy_to_plane(layer.read_clicks(quadrats, clicks, site))
+    points = site.points_to_plane(layer.read_clicks(quadrats, clicks, site))
     counts = _leading_counts(sample, _with_clicks(sample, points, all_clicked, name), name)
     records = sample.records[: len(counts)]
     overall = estimate_total(records, counts, scanned=scanned)
@@ -74,7 +74,7 @@ def estimate(
             "successive-difference variance, widened for skew and for patches of error that the sample could "
             f"have missed{', after a search of the whole image for undetected groups' * scanned}."
         ),
-        "zones": _zones(site, sample, counts, scanned, str(result)),
+        "zones": _zones(site, sample, counts, _edits(site, sample, str(result)), scanned),
     }
 
 
@@ -138,36 +138,40 @@ def _leading_counts(sample: layer.Quadrats, counts: np.ndarray, name: str) -> np
     return counts[:last]
 
 
-def _zones(
-    site: Site, sample: layer.Quadrats, counts: np.ndarray, scanned: bool, name: str
-) -> list[dict[str, Any]]:
-    records = sample.records[: len(counts)]
+def _edits(site: Site, sample: layer.Quadrats, name: str) -> np.ndarray | None:
+    """The detections that each quadrat has gained since it was drawn. None if there were edits elsewhere too."""
+    if (sample.stored["objects"] == site.checksum).all():
+        return np.zeros(len(sample.shapes), int)
     edits = layer.count_within(sample.shapes, site.xy) - sample.records["detected"]
-    is_restorable = (records["baseline"] == len(site.xy) - edits.sum()).all()
-    has_zones = site.survey.zones.layer is not None
-    if edits.any() or not is_restorable:
+    is_all = (sample.records["baseline"] == len(site.xy) - edits.sum()).all()
+    if edits.any() or not is_all:
+        zones_are_lost = site.survey.zones.layer is not None and not is_all
         _warn(
             f"{name} was edited after the quadrats were drawn. The total corrects the "
-            f"{records['baseline'][0]:,.0f} objects that it had then, so that no error is corrected twice."
-            + (
-                " Its zones' counts then are unknown, so they get no totals."
-                * (has_zones and not is_restorable)
-            )
+            f"{sample.records['baseline'][0]:,.0f} objects that it had then, so that no error is corrected twice."
+            + " What each zone had then is unknown, so the zones get no totals."
+            * zones_are_lost
         )
-    if not has_zones:
+    return edits if is_all else None
+
+
+def _zones(
+    site: Site, sample: layer.Quadrats, counts: np.ndarray, edits: np.ndarray | None, scanned: bool
+) -> list[dict[str, Any]]:
+    if site.survey.zones.layer is None:
         return []
+    records = sample.records[: len(counts)]
     quadrat, zone = shapely.STRtree(site.zones).query(shapely.point_on_surface(sample.shapes), "within")
     rows = []
     for index, row in enumerate(table_rows(site.survey.table)):
-        inside = np.zeros(len(edits), bool)
-        inside[quadrat[zone == index]] = True
-        count, edited, inside = row["count"], edits @ inside, inside[: len(counts)]
-        figures = {"total": None, "low": None, "high": None}
-        if count is not None and is_restorable:
-            figures["total"] = int(count - edited)
+        members = quadrat[zone == index]
+        inside = np.isin(np.arange(len(counts)), members)
+        figures: dict[str, int | None] = {"total": None, "low": None, "high": None}
+        if row["count"] is not None and edits is not None:
+            figures["total"] = detected = int(row["count"] - edits[members].sum())
             if inside.any():
-                found = _figures(estimate_total(records, counts, (inside, count - edited), scanned))
+                found = _figures(estimate_total(records, counts, (inside, detected), scanned))
                 is_sure = inside.sum() >= LEAST_IN_A_ZONE or len(counts) == records["cells"][0]
                 figures |= found if is_sure else {"total": found["total"]}
-        rows.append({"zone": row["zone"], "count": count, **figures, "quadrats": int(inside.sum())})
+        rows.append({"zone": row["zone"], "count": row["count"], **figures, "quadrats": int(inside.sum())})
     return rows

@@ -10,10 +10,8 @@ LEAST_QUADRATS = 10
 """Fewer give no interval worth the name, unless they are all the ground."""
 TARGET = 0.05
 
-# A sample cannot show the errors that it missed, so each limit lies at least this far out. A patch of errors is
-# in quadrats' worth of the total, and a hidden group in the unseen ground for each quadrat on empty ground.
-_PATCH = 1.5
-_HIDDEN = 1.1
+# A sample cannot show the errors that it missed, so the limits allow for these whatever it shows.
+_PATCH = 1.5  # In quadrats' shares of the total.
 _STRAYS = 3.0  # The rule of three.
 MOST_HIDDEN = 0.3
 """The largest group missed whole that the interval allows for, as a share of the total."""
@@ -40,7 +38,7 @@ class Estimate(NamedTuple):
     def hidden(self) -> float:
         """The objects that could be on empty ground with no quadrat on them: in one group, or scattered."""
         unseen = 1 / self.blind - 1
-        return max(min(_HIDDEN * self.room * unseen, self.most_hidden), _STRAYS * unseen)
+        return max(min(self.room * unseen, self.most_hidden), _STRAYS * unseen)
 
     def interval(self) -> tuple[float, float]:
         """The 95% limits."""
@@ -90,6 +88,7 @@ def estimate_total(
         total=total,
         error=math.sqrt(variance),
         skew=float(np.clip(third_moment / variance**1.5, -1, 1)) if variance else 0.0,
+        # Successive differences overlap, which costs a third of the degrees of freedom.
         freedom=int(2 / 3 * inside.sum()),
         counted=counted,
         patch=_PATCH * whole / reach,

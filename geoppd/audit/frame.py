@@ -135,7 +135,7 @@ def _squares(corner: np.ndarray, side: np.ndarray | float) -> np.ndarray:
 
 def _clip(piece: np.ndarray, corner: np.ndarray, side: float) -> tuple[np.ndarray, np.ndarray]:
     """Each piece within its square, and its area. None stands for all of the square."""
-    area = np.full(len(piece), side**2)
+    area = np.full(len(piece), side**2, float)
     cut = np.flatnonzero(~shapely.is_missing(piece))
     bounds, low, high = shapely.bounds(piece[cut]), corner[cut], corner[cut] + side
     # Most zones lie wholly in or out of a large square, which needs no overlay.

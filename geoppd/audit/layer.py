@@ -1,7 +1,6 @@
 """The layer `quadrats`: written for a person to fill in, and read back however it was saved."""
 
 import base64
-import shutil
 from pathlib import Path
 from typing import NamedTuple
 
@@ -35,6 +34,7 @@ STORED = np.dtype(
     [
         ("quadrat", QUADRAT),
         ("result", "S8"),
+        ("objects", "<u4"),
         ("draw", "<u4"),  # Tells one draw of a round from another.
         ("sizes", "<f8", 3),
         ("centre", "<f8", 2),
@@ -104,7 +104,7 @@ def write_quadrats(
         return
     with staged(path) as temporary:
         if geopackage.other_tables(path, "quadrats"):
-            shutil.copyfile(path, temporary)
+            geopackage.copy(path, temporary)
         points = geopandas.GeoDataFrame(geometry=shapely.points(clicks), crs=rows.crs)
         write(temporary, "clicks", points, "Point", True)
         write(temporary, "quadrats", rows, "MultiPolygon", True)
@@ -130,7 +130,10 @@ def read_quadrats(source: LayerSource, site: Site) -> Quadrats:
         raise InputError(
             f"{name} has {listed(differ.index[differ])} more than once, with different counts. Keep one row of each."
         )
-    on_map = shapely.transform(rows.geometry.array, lambda xy: reproject_xy(xy, rows.crs, site.crs))
+    # A corner that the image's CRS cannot show goes to its origin, where the next check finds it.
+    on_map = shapely.transform(
+        rows.geometry.array, lambda xy: np.nan_to_num(reproject_xy(xy, rows.crs, site.crs))
+    )
     shapes = _in_place(on_map, stored, site, name)
     keep = np.unique(numbers, return_index=True)[1]
     rows = rows.set_geometry(geopandas.GeoSeries(on_map, crs=site.crs)).iloc[keep]
@@ -184,11 +187,9 @@ def _counts(column: pandas.Series, numbers: np.ndarray, name: str) -> np.ndarray
 
 def _in_place(on_map: np.ndarray, stored: np.ndarray, site: Site, name: str) -> np.ndarray:
     """The quadrats on the plane, after checking that they lie where they were drawn."""
-    moved = ~np.isfinite(shapely.length(on_map))
-    if not moved.any():
-        shapes, slack = site.to_plane(on_map), _SHIFT * stored["sizes"][:, 0]
-        moved = ~(shapely.distance(shapely.centroid(shapes), shapely.points(stored["centre"])) <= slack)
-        moved |= np.abs(shapely.area(shapes) - stored["area"]) > slack * shapely.length(shapes) / 2
+    shapes, slack = site.to_plane(on_map), _SHIFT * stored["sizes"][:, 0]
+    moved = ~(shapely.distance(shapely.centroid(shapes), shapely.points(stored["centre"])) <= slack)
+    moved |= np.abs(shapely.area(shapes) - stored["area"]) > slack * shapely.length(shapes) / 2
     if moved.any():
         raise InputError(
             f"In {name}, {listed(stored['quadrat']['number'][moved])} moved or changed shape after being drawn. "

@@ -134,5 +134,6 @@ def _draw(
     stored = np.zeros(len(cells), layer.STORED)
     stored["quadrat"], stored["result"], stored["sizes"] = records, site.identity, sizes
     stored["centre"], stored["area"] = shapely.get_coordinates(shapely.centroid(shapes)), frame.area[cells]
+    stored["objects"] = site.checksum
     stored["draw"] = zlib.crc32(stored.tobytes())
     return layer.quadrat_rows(stored, shapes, site), frame.side[cells]

@@ -1,6 +1,7 @@
 """A result laid flat: its ground, zones and objects on a plane where a square is square on the ground."""
 
 import math
+import zlib
 from functools import cached_property
 from pathlib import PurePath
 
@@ -19,6 +20,7 @@ from geoppd.vector.formats import WGS84
 from geoppd.vector.layers import reproject_xy
 
 _USUAL_LENGTH = Length(10, "px")
+_NUDGE_PX = 0.00037
 
 
 class Site:
@@ -40,7 +42,7 @@ class Site:
         self._matrix = self._ground_matrix()
         self._pixel = math.sqrt(survey.ground.pixel_area * np.linalg.det(self._matrix))
         self.footprint = self.to_plane(survey.footprint)
-        self.xy = self.xy_to_plane(survey.xy)
+        self.xy = self.points_to_plane(survey.xy)
 
     def _ground_matrix(self) -> np.ndarray:
         """Takes steps on the map to steps on the plane, whose x axis is the map's."""
@@ -55,12 +57,16 @@ class Site:
         shear, height = round(math.cos(angle), 3), abs(math.sin(angle))
         return np.array([[metres[0], metres[1] * shear], [0, metres[1] * height]]) / step
 
-    def xy_to_plane(self, xy: np.ndarray) -> np.ndarray:
+    def points_to_plane(self, xy: np.ndarray) -> np.ndarray:
+        """Nudged, so that a point on a line is in the quadrat above or to the right whatever the rounding."""
+        return self._flatten(xy) + _NUDGE_PX * self._pixel
+
+    def _flatten(self, xy: np.ndarray) -> np.ndarray:
         return (xy - self._origin) @ self._matrix.T
 
     def to_plane(self, shapes: np.ndarray) -> np.ndarray:
         return shapely.make_valid(
-            shapely.transform(shapes, self.xy_to_plane), method="structure", keep_collapsed=False
+            shapely.transform(shapes, self._flatten), method="structure", keep_collapsed=False
         )
 
     def to_map(self, shapes: np.ndarray) -> np.ndarray:
@@ -96,6 +102,11 @@ class Site:
         faces = shapely.get_parts(shapely.polygonize([outlines]))
         inner = shapely.get_coordinates(shapely.point_on_surface(faces))
         return faces[shapely.contains_xy(self.footprint, inner)]
+
+    @property
+    def checksum(self) -> int:
+        """Changes when an object is added, moved or deleted."""
+        return zlib.crc32(self.survey.xy.tobytes())
 
     @cached_property
     def identity(self) -> bytes:

@@ -1,0 +1,297 @@
+import base64
+import json
+import shlex
+import sqlite3
+from contextlib import closing
+from xml.etree import ElementTree
+
+import geopandas
+import numpy as np
+import pandas
+import pyogrio
+import pytest
+import shapely
+from affine import Affine
+from click.testing import CliRunner
+from pyproj import CRS
+
+import geoppd
+from geoppd import GeoppdWarning, InputError, OutputError, SettingError
+from geoppd.survey.zone_layers import read_zones
+from geoppd.vector.writer import LayerWriter
+from geoppd_cli.main import main
+
+UTM = ("EPSG:32620", Affine(0.05, 0, 500_000, 0, -0.05, 7_000_000), [0.05, 0.05])
+DEGREES = ("EPSG:4326", Affine(9.6e-7, 0, -59, 0, -4.5e-7, -62), [0.05, 0.05])
+PHOTO = (None, Affine.scale(1, -1), None)
+GROUND = shapely.box(0, 0, 1000, 800).difference(shapely.Point(500, 400).buffer(90))
+
+
+class Colony:
+    """A result whose detector misses a third in the west and adds false alarms in the east."""
+
+    def __init__(self, folder, place=UTM, birds=900, zones=None, detects=True, name="nests.gpkg"):
+        self.crs, self.transform, pixel = place
+        random = np.random.default_rng(0)
+        # Half of the centres are whole pixels, as on the lines between quadrats.
+        xy = (random.uniform((1, 200), (999, 799), (birds, 2)) * 2).round() / 2
+        xy = xy[shapely.contains_xy(GROUND, xy)]
+        is_false = (xy[:, 0] > 700) & (random.random(len(xy)) < 0.3)
+        found = xy[((xy[:, 0] > 300) | (random.random(len(xy)) < 0.67)) & detects]
+        self.truth, self.detected = self.on_map(shapely.points(xy[~is_false])), len(found)
+        self.result, self.quadrats = folder / name, folder / "quadrats.gpkg"
+        image = {"name": "site.tif", "width": 1000, "height": 800, "pixel_size_m": pixel}
+        image |= {"crs": self.crs and CRS(self.crs).to_wkt(), "transform": list(self.transform[:6])}
+        record = {"image": image, "settings": {}, "summary": {"count": len(found), "size": ["4px", "8px"]}}
+        if zones:
+            self.zones = self.on_map(list(zones.values()))
+            record["zones"] = read_zones(self.zones.assign(zone=list(zones))).record
+        with LayerWriter(self.result, crs=self.crs, geometry_type="Point") as writer:
+            writer.write(self.on_map(shapely.points(found)).assign(score=random.random(len(found))))
+            writer.finish(record, self.on_map([GROUND]).geometry[0])
+
+    def on_map(self, shapes):
+        moved = shapely.transform(shapes, lambda xy: np.column_stack(self.transform * tuple(xy.T)))
+        return geopandas.GeoDataFrame(geometry=moved, crs=self.crs)
+
+    def sample(self, **options):
+        geoppd.audit.sample(self.result, self.quadrats, overwrite=True, **options)
+        return self.filled(self.quadrats)
+
+    def filled(self, path):
+        rows = geopandas.read_file(path, layer="quadrats")
+        xy = self.truth.get_coordinates().to_numpy() + abs(self.transform.e) * 1e-4
+        return rows.assign(count=[shapely.contains_xy(shape, xy).sum() for shape in rows.geometry])
+
+    def estimate(self, rows, **options):
+        return geoppd.audit.estimate(self.result, rows, **options)
+
+    def edit(self, statement):
+        with closing(sqlite3.connect(self.result)) as database, database:
+            database.execute(statement)
+
+
+@pytest.fixture
+def colony(tmp_path):
+    return Colony(tmp_path)
+
+
+@pytest.mark.parametrize("place", [UTM, DEGREES, PHOTO])
+def test_quadrats_are_square_on_the_ground_and_a_full_count_is_exact(tmp_path, place):
+    colony = Colony(tmp_path, place)
+    rows = colony.sample(quadrats=10_000, quadrat_size="5m" if place[0] else "100px")
+    ground = colony.on_map([GROUND]).geometry[0]
+    assert shapely.area(rows.geometry.array).sum() == pytest.approx(ground.area, rel=1e-5)
+    flat = rows.to_crs("+proj=aeqd +lon_0=-59 +lat_0=-62") if place is DEGREES else rows
+    corners = shapely.get_coordinates(flat.geometry[flat.area.idxmax()])
+    assert np.hypot(*np.diff(corners, axis=0).T) == pytest.approx([5 if place[0] else 100] * 4, rel=1e-3)
+    found = colony.estimate(rows)
+    assert found["total"] == found["low"] == found["high"] == len(colony.truth)
+    assert found["more_quadrats"] == 0
+
+
+def test_the_file_is_ready_to_fill_in_and_hides_the_detections(colony):
+    rows = colony.sample(seed=3)
+    assert pyogrio.list_layers(colony.quadrats)[:2, 0].tolist() == ["quadrats", "clicks"]
+    info = pyogrio.read_info(colony.quadrats, layer="quadrats")
+    assert dict(zip(info["fields"], info["dtypes"], strict=True)) == {
+        "quadrat": "int32",
+        "count": "int32",
+        "weight": "float64",
+        "design": "object",
+    }
+    assert geopandas.read_file(colony.quadrats, layer="quadrats")["count"].isna().all()
+    style = ElementTree.fromstring(pyogrio.read_dataframe(colony.quadrats, layer="layer_styles").styleQML[0])
+    assert {each.get("name") for each in style.iterfind(".//column[@hidden='1']")} == {"weight", "design"}
+    assert rows.equals(colony.sample(seed=3)) and not rows.geometry.equals(colony.sample(seed=4).geometry)
+
+
+@pytest.mark.parametrize("name", ["saved.shp", "saved.gpkg", "saved.geojson"])
+def test_saving_again_changes_nothing(colony, tmp_path, name):
+    rows = colony.sample()
+    expected = colony.estimate(rows)
+    assert expected["low"] < len(colony.truth) < expected["high"]
+    saved = pandas.concat([rows, rows[:2].assign(count=None), rows[5:6]]).sample(frac=1, random_state=0)
+    saved["count"] = [None if count is None else f" {count}.0" for count in saved["count"]]
+    saved.to_crs(4326).rename(columns={"count": "COUNT", "design": "DESIGN"}).to_file(tmp_path / name)
+    assert colony.estimate(tmp_path / name) == expected
+
+
+def test_clicks_serve_as_counts(colony):
+    rows = colony.sample()
+    expected = colony.estimate(rows)
+    assert (rows["count"][:-1] == 0).any()
+    colony.truth.to_crs(4326).to_file(colony.quadrats, layer="clicks")
+    with pytest.raises(InputError, match="A blank is not a zero"):
+        colony.estimate(colony.quadrats)
+    assert colony.estimate(colony.quadrats, all_clicked=True) == expected
+    zeros = rows.assign(count=rows["count"].where(rows["count"] == 0))
+    assert colony.estimate(zeros, clicks=pandas.concat([colony.truth] * 2)) == expected
+    with pytest.raises(InputError, match="typed count and the clicks disagree"):
+        colony.estimate(rows.assign(count=0), clicks=colony.truth)
+    with pytest.raises(InputError, match="clicks lies in a quadrat"):
+        colony.estimate(rows, clicks=colony.truth.translate(1000))
+    with pytest.raises(SettingError, match="needs clicks"):
+        colony.estimate(zeros, all_clicked=True)
+
+
+def test_counting_may_stop_early_in_order(colony):
+    rows = colony.sample()
+    with pytest.warns(GeoppdWarning, match="first 20 of 30"):
+        blank = colony.estimate(rows.assign(count=rows["count"][:20]))
+    with pytest.warns(GeoppdWarning, match="first 20 of 30"):
+        assert colony.estimate(rows[:20]) == blank
+    assert (blank["quadrats"], blank["blank_quadrats"], blank["counted"]) == (
+        20,
+        10,
+        rows["count"][:20].sum(),
+    )
+
+
+def with_cell(column, value):
+    return lambda rows: rows.assign(**{column: rows[column].astype(object).mask(rows.quadrat == 4, value)})
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (lambda rows: rows.assign(count=None), "Every count .* is blank"),
+        (lambda rows: rows.assign(count=rows["count"][:5]), "Only 5 quadrats"),
+        (with_cell("count", None), "blank count in quadrat 4"),
+        (with_cell("count", -2), "quadrat 4 .* '-2'"),
+        (with_cell("count", 2.5), "quadrat 4 .* '2.5'"),
+        (with_cell("count", "about 7"), "quadrat 4 .* 'about 7'"),
+        (with_cell("count", "1.000"), "quadrat 4 .* '1.000'"),
+        (with_cell("design", None), "Row 4 .* damaged"),
+        (with_cell("design", "1:" + base64.b64encode(b"short").decode()), "Row 4 .* damaged"),
+        (with_cell("design", "2:AAAA"), "Upgrade geoppd"),
+        (lambda rows: rows.drop(3), "lost quadrat 4"),
+        (lambda rows: rows[:0], "holds no quadrats"),
+        (lambda rows: rows.drop(columns="design"), "needs one column 'design'"),
+        (lambda rows: pandas.concat([rows, rows[3:4].assign(count=99)]), "quadrat 4 more than once"),
+        (lambda rows: rows.set_geometry(rows.translate(0.5)), "moved or changed shape"),
+        (lambda rows: rows.set_geometry(rows.scale(1.3, 1.3)), "moved or changed shape"),
+        (lambda rows: rows.set_crs(4326, allow_override=True), "check the layer's CRS"),
+    ],
+)
+def test_a_spoilt_sample_is_refused_with_the_cause(colony, change, message):
+    with pytest.raises(InputError, match=message):
+        colony.estimate(change(colony.sample()))
+
+
+def test_other_results_and_samples_are_refused(colony, tmp_path):
+    rows = colony.sample()
+    with pytest.raises(InputError, match="another result"):
+        Colony(tmp_path, birds=800, name="other.gpkg").estimate(rows)
+    with pytest.raises(InputError, match="separate samples"):
+        colony.estimate(pandas.concat([rows[:15], colony.sample(seed=1)[15:]]))
+    with pytest.raises(InputError, match="no record of the ground"):
+        geoppd.audit.estimate(f"{colony.quadrats}:quadrats", colony.result)
+
+
+def test_bad_settings_lose_nothing(colony):
+    colony.sample()
+    before = colony.quadrats.read_bytes(), colony.result.read_bytes()
+    for error, output, options in [
+        (OutputError, colony.quadrats, {}),
+        (OutputError, colony.result, {"overwrite": True}),
+        (OutputError, colony.quadrats, {"overwrite": True, "extend": colony.quadrats}),
+        (OutputError, colony.quadrats.with_suffix(".csv"), {}),
+        (SettingError, colony.quadrats, {"overwrite": True, "quadrats": 3}),
+        (SettingError, colony.quadrats, {"overwrite": True, "quadrat_size": "1cm"}),
+        (SettingError, colony.quadrats, {"overwrite": True, "quadrat_size": "5"}),
+    ]:
+        with pytest.raises(error):
+            geoppd.audit.sample(colony.result, output, **options)
+    assert before == (colony.quadrats.read_bytes(), colony.result.read_bytes())
+
+
+def test_an_extended_sample_keeps_the_work_and_ends_in_a_full_count(colony, tmp_path):
+    rows = colony.sample().assign(notes="mine")
+    rows.to_crs(4326).to_file(colony.quadrats, layer="quadrats")
+    colony.truth[:50].to_file(colony.quadrats, layer="clicks")
+    colony.edit("DELETE FROM objects WHERE fid % 9 = 0")
+    more = tmp_path / "more.gpkg"
+    geoppd.audit.sample(colony.result, more, extend=colony.quadrats, quadrats=10_000)
+    written = geopandas.read_file(more, layer="quadrats")
+    assert written["count"][:30].tolist() == rows["count"].tolist() and written["count"][30:].isna().all()
+    assert written.notes.count() == 30 and len(geopandas.read_file(more, layer="clicks")) == 50
+    with pytest.warns(GeoppdWarning, match="edited after"):
+        found = colony.estimate(colony.filled(more))
+    assert found["total"] == found["low"] == found["high"] == len(colony.truth)
+    with pytest.raises(InputError, match="No surveyed ground is left"):
+        geoppd.audit.sample(colony.result, tmp_path / "yet.gpkg", extend=more)
+
+
+ZONES = {
+    "west": shapely.box(0, 0, 433.3, 800),
+    "east": shapely.box(433.3, 0, 1000, 800),
+    "within both": shapely.Point(440, 700).buffer(33.3),
+    "not flown": shapely.box(2000, 0, 2100, 100),
+}
+
+
+@pytest.mark.filterwarnings("ignore:Zones of .* overlap")
+def test_zones_get_totals_and_intervals_only_where_quadrats_allow(tmp_path):
+    colony = Colony(tmp_path, zones=ZONES)
+    truths = [int(colony.truth.within(zone).sum()) for zone in colony.zones.geometry[:3]]
+    found = colony.estimate(colony.sample())
+    west, east, small, unflown = found["zones"]
+    assert west["low"] < truths[0] < west["high"] and east["low"] < truths[1] < east["high"]
+    assert west["total"] + east["total"] == pytest.approx(found["total"], abs=1)
+    assert small["low"] is small["high"] is unflown["total"] is None
+    full = colony.estimate(colony.sample(quadrats=10_000))["zones"][:3]
+    assert [(zone["low"], zone["total"], zone["high"]) for zone in full] == [(n, n, n) for n in truths]
+
+
+def test_mending_the_result_while_counting_does_not_hide_its_errors(tmp_path):
+    colony = Colony(tmp_path, zones={name: ZONES[name] for name in ("west", "east")})
+    rows = colony.sample()
+    before = colony.estimate(rows)
+    objects = geopandas.read_file(colony.result, fid_as_index=True)
+    seen = objects.index[objects.within(rows.union_all().buffer(-0.01))][:25]
+    colony.edit(f"DELETE FROM objects WHERE fid IN {tuple(seen.tolist())}")
+    with pytest.warns(GeoppdWarning, match="edited after"):
+        after = colony.estimate(rows)
+    assert (after["total"], after["count"]) == (before["total"], before["count"] - 25)
+    assert [zone["total"] for zone in after["zones"]] == [zone["total"] for zone in before["zones"]]
+    colony.edit("DELETE FROM objects WHERE fid % 5 = 0")
+    with pytest.warns(GeoppdWarning, match="zones get no totals"):
+        after = colony.estimate(rows)
+    assert after["total"] == before["total"] and after["zones"][0]["total"] is None
+
+
+def test_a_result_with_no_objects_can_be_audited(tmp_path):
+    colony = Colony(tmp_path, detects=False)
+    rows = colony.sample(quadrats=10)
+    found, nothing = colony.estimate(rows), colony.estimate(rows.assign(count=0))
+    assert found["count"] == 0 and found["low"] < len(colony.truth) < found["high"]
+    assert nothing["low"] == nothing["total"] == 0 < nothing["high"]
+
+
+def test_scanning_the_image_lowers_the_upper_limit(colony):
+    rows = colony.sample(quadrat_size="2m")
+    detections = geopandas.read_file(colony.result).translate(1e-5, 1e-5)
+    rows["count"] = [detections.within(shape).sum() for shape in rows.geometry]
+    plain, scanned = colony.estimate(rows), colony.estimate(rows, scanned=True)
+    assert plain["low"] < plain["total"] == colony.detected < scanned["high"] < plain["high"]
+    assert scanned["high"] == plain["high_if_scanned"]
+
+
+def test_the_commands_lead_from_a_detection_to_a_larger_sample(tmp_path, monkeypatch):
+    def run(command):
+        outcome = CliRunner().invoke(main, shlex.split(command))
+        assert outcome.exit_code == 0, outcome.output
+        return outcome.stdout
+
+    monkeypatch.chdir(tmp_path)
+    geoppd.simulate("site.tif", width=256, height=256, count=300, seed=0)
+    run("detect site.tif -o nests.gpkg --size 30cm 80cm --polarity bright --evidence contrast")
+    assert (
+        json.loads(run("audit sample nests.gpkg -o q.gpkg --quadrats 12 --seed 1 --json"))["quadrats"] == 12
+    )
+    geopandas.read_file("q.gpkg", layer="quadrats").assign(count=3).to_file("q.gpkg", layer="quadrats")
+    found = json.loads(run("audit estimate nests.gpkg q.gpkg --json"))
+    assert found == geoppd.audit_estimate("nests.gpkg", "q.gpkg")
+    advice = run("audit estimate nests.gpkg q.gpkg").splitlines()[-1]
+    assert f"{found['more_quadrats']} quadrats" in run(advice.strip().removeprefix("geoppd "))
