@@ -105,9 +105,10 @@ class Model:
             return ContrastEvidence(
                 shapes, self.threshold, self.variance_floor, least_noise, flank_share=self.flank_share
             )
-        if isinstance(self.network, DensityNetwork):
-            return DensityEvidence(shapes, self.threshold, self.network)
-        return NetworkEvidence(shapes, self.threshold, self.network, flank_share=self.flank_share)
+        # Long ellipses are measured further out than the network looks.
+        network = replace(self.network, margin=max(self.network.margin, math.ceil(shapes.radius / 4) * 4))
+        kind = DensityEvidence if isinstance(network, DensityNetwork) else NetworkEvidence
+        return kind(shapes, self.threshold, network, flank_share=self.flank_share)
 
     def for_bands(self, raster: Raster, chosen: str | Sequence[int | str] | None = None) -> "Model":
         """A fitted model with its weights in the image's order. `chosen` says which bands stand for its own."""

@@ -15,9 +15,10 @@ import numpy as np
 
 from geoppd._version import __version__
 from geoppd.destination import PathLike, staged
-from geoppd.energy.density import DensityNetwork
+from geoppd.energy.density import DensityNetwork, input_channels
 from geoppd.energy.graph_check import check_graph
-from geoppd.energy.network import Network
+from geoppd.energy.network import Network, _session
+from geoppd.energy.normalisation import normalise
 from geoppd.errors import InputError, SettingError
 from geoppd.model import Model
 from geoppd.settings import check_choice, check_number
@@ -38,7 +39,7 @@ _RANGES = {
     "variance_floor": (0.001, 1000),
     "flank_share": (0, 1),
 }
-_OBJECT_PX = 2, 16
+_OBJECT_PX = 2, 20
 _SIZE_FACTORS = 0.25, 2
 _MARGINS = 16, 64
 # What zipfile, json and the checks raise for a file that is not as it should be.
@@ -174,10 +175,14 @@ def _parse(settings: dict[str, Any]) -> Model:
 
 def _try_out(network: Network, planes: int) -> None:
     """A graph that does not fit its settings must fail here, and not in the middle of a run."""
-    side = 2 * network.margin + 16
-    try:
-        heat = network.heat(np.ones((planes, side, side), np.float32))
-    except Exception as error:  # ONNX Runtime's errors share no other base.
-        raise ValueError(f"its network does not run ({error})") from error
-    if not ((heat >= 0) & (heat <= 1.001)).all():
-        raise ValueError("its network gives values outside 0 to 1")
+    prepare = input_channels if isinstance(network, DensityNetwork) else normalise
+    for rows, columns in ((32, 40), (104, 320)):
+        channels = prepare(np.ones((planes, rows, columns), np.float32))
+        try:
+            session = _session(network.onnx)
+            (heat,) = session.run(None, {session.get_inputs()[0].name: channels[None]})
+        except Exception as error:  # ONNX Runtime's errors share no other base.
+            raise ValueError(f"its network does not run ({error})") from error
+        fits = heat.shape == (1, 4, rows // 2, columns // 2) and heat.dtype == np.float32
+        if not fits or not ((heat >= 0) & (heat <= 1.001)).all():
+            raise ValueError("its network does not give a heat map")

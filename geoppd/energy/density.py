@@ -23,7 +23,7 @@ SPREAD_PX = 1.0
 """The standard deviation of the Gaussian that stands for one centre."""
 
 # Peaks are gathered this far beyond a window, so that neighbouring windows share out the mass alike.
-_BORDER = 8
+_BORDER = 12
 # An object's mass is gathered within this share of its size, and the nearest first: under a bell of this spread.
 _REACH, _UNIT_PX = 0.6, 1.2
 _LEAST_DENSITY = 0.005
@@ -103,7 +103,9 @@ class DensityEvidence(NetworkEvidence):
         centres = take_units(density, _REACH * self.network.object_px)
         centres[:2] -= _BORDER
         x, y, mass = centres
-        centres = centres[:, (mass > threshold) & (x >= 0) & (x < window.width) & (y >= 0) & (y < window.height)]
+        centres = centres[
+            :, (mass > threshold) & (x >= 0) & (x < window.width) & (y >= 0) & (y < window.height)
+        ]
         x, y = centres[:2].astype(int) + self.margin
         return centres[:, ~np.isnan(planes[0, y, x])]
 

@@ -15,11 +15,12 @@ SIDE = 64
 _SURROUND = 16
 # The share of crops that are centred near a label. The rest fall anywhere on the labelled ground.
 _NEAR_LABELS = 0.5
-_ZOOM = 0.2
-_GAMMA = 0.25
-_TINT = 0.05
-_NOISE = 0.25
-_BLUR = 0.3
+# Standard deviations, in the most altered crops, of the logarithms of the scale, the stretch along one axis,
+# each band's gain and the saturation, and of the exponent of the tone curve. Each crop is altered by a random
+# share of these, so that most stay close to the real thing, whose fine detail tells one object from two.
+_ZOOM, _STRETCH, _TINT, _SATURATION, _GAMMA = 0.18, 0.05, 0.08, 0.2, 0.35
+# The mean loudness of added noise, over the mean step between neighbouring pixels.
+_NOISE = 0.3
 
 
 class Crops(NamedTuple):
@@ -57,38 +58,39 @@ class Augmenter:
         places = patch.points if near_label else self._ground[index]
         centre = places[rng.integers(len(places))] + rng.uniform(-1, 1, 2) * SIDE / 4
 
-        turn, blur = _random_turn(rng)
+        strength = rng.random()
+        turn, between_pixels = _random_turn(rng, strength)
         origin = centre - turn @ (side / 2, side / 2)
-        if not blur:
+        if not between_pixels:
             origin = np.round(origin)
         planes, fold = _warp(patch.planes, patch.fold, turn, origin, side)
         points = (np.concatenate([patch.points, patch.neighbours]) - origin) @ np.linalg.inv(turn).T
         density = _density(points, ~np.isnan(planes[0]))
         inner = np.s_[_SURROUND:-_SURROUND, _SURROUND:-_SURROUND]
-        return (
-            input_channels(self._relit(planes, rng, noise))[:, *inner],
-            density[None, *inner],
-            fold[None, *inner],
-        )
+        channels = input_channels(self._relit(planes, rng, strength, noise))
+        return channels[:, *inner], density[None, *inner], fold[None, *inner]
 
-    def _relit(self, planes: np.ndarray, rng: np.random.Generator, noise: np.ndarray) -> np.ndarray:
+    def _relit(
+        self, planes: np.ndarray, rng: np.random.Generator, strength: float, noise: np.ndarray
+    ) -> np.ndarray:
         """With another white balance, tone curve, sharpness and noise."""
         if len(planes) > 1:
-            gains = np.exp(rng.normal(0, _TINT, self._weights.shape[1]))
-            tint = ((self._weights * gains) @ self._to_bands).astype(np.float32)
-            planes = np.einsum("ab,byx->ayx", tint, planes)
-            planes[TEXTURE_PLANES:] *= np.float32(math.exp(rng.normal(0, 0.15)))
-        level = np.abs(planes[min(1, len(planes) - 1)])
-        level += np.float32(0.1) * np.fmax.reduce(level, axis=None) + np.float32(1e-20)
-        planes *= np.exp(np.log(level) * np.float32(rng.uniform(-2 * _GAMMA, 2 * _GAMMA)))
-        top, left = rng.integers(noise.shape[1] - planes.shape[1], size=2)
-        softness = rng.uniform(-0.1, 0.25) * (rng.random() < _BLUR)
-        return _degrade(
-            planes, softness, noise[:, top:, left:], _NOISE * rng.exponential() * (rng.random() < 0.5)
+            gains = np.exp(rng.normal(0, strength * _TINT, self._weights.shape[1]))
+            tint = (self._weights * gains) @ self._to_bands
+            tint[TEXTURE_PLANES:] *= math.exp(rng.normal(0, strength * _SATURATION))
+            planes = np.einsum("ab,byx->ayx", tint.astype(np.float32), planes)
+        level = np.abs(planes[:TEXTURE_PLANES][-1])
+        brightest = np.fmax.reduce(level, axis=None) + np.float32(1e-20)
+        planes *= (level / brightest + np.float32(0.1)) ** np.float32(
+            max(rng.normal(0, strength * _GAMMA), -0.6)
         )
+        top, left = rng.integers(noise.shape[1] - planes.shape[1], size=2)
+        softness = strength * rng.uniform(-0.15, 0.25) * rng.integers(2)
+        loudness = strength * rng.exponential(_NOISE) * rng.integers(2)
+        return _degrade(planes, softness, noise[:, top:, left:], loudness)
 
 
-def _random_turn(rng: np.random.Generator) -> tuple[np.ndarray, bool]:
+def _random_turn(rng: np.random.Generator, strength: float) -> tuple[np.ndarray, bool]:
     """A matrix from a crop's pixels to a patch's, and whether it falls between pixels."""
     mirror = np.diag([rng.choice([-1.0, 1.0]), 1])
     # Some crops keep their pixels as they are, as interpolation smooths the finest texture.
@@ -96,7 +98,7 @@ def _random_turn(rng: np.random.Generator) -> tuple[np.ndarray, bool]:
     angle = rng.uniform(0, 2 * math.pi) if between else rng.integers(4) * math.pi / 2
     turn = np.array([[math.cos(angle), -math.sin(angle)], [math.sin(angle), math.cos(angle)]]) @ mirror
     if between:
-        turn *= np.exp(rng.uniform(-_ZOOM, _ZOOM) + rng.normal(0, 0.04, 2))
+        turn *= np.exp(strength * (rng.normal(0, _ZOOM) + rng.normal(0, _STRETCH, 2)))
     return turn, between
 
 

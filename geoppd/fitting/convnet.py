@@ -29,20 +29,19 @@ class CentreNet(nn.Module):
     Widths are multiples of 16, the block in which ONNX Runtime computes channels with AVX-512.
     """
 
-    def __init__(self, channels: int, first_logit: float, w=16) -> None:
+    def __init__(self, channels: int, first_logit: float) -> None:
         super().__init__()
-        self.to_half = Convolution(channels, w, 4, stride=2)
-        self.to_quarter = Convolution(w, 2 * w, 3, stride=2)
-        self.quarter = Convolution(2 * w, w, 3)
-        self.to_eighth = Convolution(w, 2 * w, 3, stride=2)
-        self.eighth = Convolution(2 * w, 2 * w, 3)
-        self.surroundings = Convolution(2 * w, 2 * w, 3, dilation=2)
-        self.from_eighth = Convolution(2 * w, w, 1)
-        self.merge_quarter = Convolution(w, 2 * w, 3)
-        self.from_quarter = Convolution(2 * w, w, 1)
-        self.skip = Convolution(w, w, 1)
-        self.merge_half = Convolution(w, w, 3)
-        self.head = Convolution(w, 4, 1)
+        self.to_half = Convolution(channels, 16, 4, stride=2)
+        self.to_quarter = Convolution(16, 32, 3, stride=2)
+        self.quarter = Convolution(32, 16, 3)
+        self.to_eighth = Convolution(16, 32, 3, stride=2)
+        self.eighth = Convolution(32, 32, 3)
+        self.surroundings = Convolution(32, 32, 3, dilation=3)
+        self.from_eighth = Convolution(32, 16, 1)
+        self.merge_quarter = Convolution(16, 32, 3)
+        self.from_quarter = Convolution(32, 16, 1)
+        self.merge_half = Convolution(16, 16, 3)
+        self.head = Convolution(16, 4, 1)
         nn.init.constant_(self.head.bias, first_logit)
 
     def forward(self, channels: torch.Tensor) -> torch.Tensor:
@@ -52,7 +51,7 @@ class CentreNet(nn.Module):
         eighth = self.eighth(self.to_eighth(quarter).relu()).relu()
         context = self.from_eighth((self.surroundings(eighth) + eighth).relu())
         quarter = (self.merge_quarter(quarter + _double(context)) + wide).relu()
-        half = (self.skip(half) + _double(self.from_quarter(quarter))).relu()
+        half = (half + _double(self.from_quarter(quarter))).relu()
         return self.head(self.merge_half(half).relu())
 
 
@@ -90,8 +89,9 @@ class _MeanHeat(nn.Module):
         self.networks = nn.ModuleList(networks)
 
     def forward(self, channels: torch.Tensor) -> torch.Tensor:
-        first, *others = (network(channels).sigmoid() for network in self.networks)
-        return sum(others, first) * (1 / len(self.networks))
+        # Reshaped so that ONNX Runtime cannot fuse a sigmoid with its head, and run it on 12 padding channels.
+        first, *others = (network(channels).unsqueeze(0).sigmoid() for network in self.networks)
+        return (sum(others, first) * (1 / len(self.networks))).squeeze(0)
 
 
 def export(networks: list[CentreNet]) -> bytes:

@@ -12,18 +12,19 @@ from geoppd.fitting.convnet import CentreNet, Descent
 from geoppd.fitting.patches import FOLDS
 
 BATCH = 16
-_RATE = 0.015
+_RATE = 0.025
+# Of a squared error in a square's count, beside the cross-entropy of one pixel. Squares start every 4 pixels.
+_COUNT_WEIGHT = 3.0
 _DECAY = 0.05
 # The networks share each pool of crops, for this many steps.
 _ROUND_STEPS = 25
 _POOL = 256
 _FIRST_LOGIT = -6.0
-W = 16
 
 
 class _Learner:
     def __init__(self, fold: int, channels: int, steps: int, rng: np.random.Generator) -> None:
-        self.network = CentreNet(channels, _FIRST_LOGIT, W)
+        self.network = CentreNet(channels, _FIRST_LOGIT)
         self._descent = Descent(self.network, steps, _RATE, _DECAY)
         self._fold, self._rng = fold, rng
         # Elsewhere bfloat16 is emulated, and slower.
@@ -41,8 +42,15 @@ class _Learner:
             )
             with torch.autocast("cpu", enabled=self._half_precision):
                 logits = self.network(channels.contiguous(memory_format=torch.channels_last))
-            logits = functional.pixel_shuffle(logits.float(), 2)
-            self._descent.step(functional.binary_cross_entropy_with_logits(logits, density, weight.float()))
+            self._descent.step(_loss(functional.pixel_shuffle(logits.float(), 2), density, weight.float()))
+
+
+def _loss(logits: torch.Tensor, density: torch.Tensor, weight: torch.Tensor) -> torch.Tensor:
+    """Cross-entropy puts the mass in the right place. It is lax about the amount, so small counts are added."""
+    placing = functional.binary_cross_entropy_with_logits(logits, density, weight)
+    excess = functional.avg_pool2d((logits.sigmoid() - density) * weight, 4, divisor_override=1)
+    miscounts = functional.avg_pool2d(excess, 2, stride=1, divisor_override=1)
+    return placing + _COUNT_WEIGHT * miscounts.square().sum() / logits.numel()
 
 
 def train_ensemble(

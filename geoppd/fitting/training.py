@@ -1,5 +1,6 @@
 """`geoppd.train`: learn the data term from point labels."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 from importlib.util import find_spec
@@ -7,6 +8,7 @@ from typing import Any
 
 import numpy as np
 from dask.system import CPU_COUNT
+from scipy.spatial import KDTree
 
 from geoppd.destination import PathLike
 from geoppd.energy.candidates import join
@@ -23,11 +25,13 @@ from geoppd.settings import check_whole_number
 from geoppd.vector.layers import LayerSource
 
 _OBJECT_PX = 6.5
+# The working grid is made twice as fine if a tenth of the labels would have a neighbour within this many pixels.
+_CROWDED_PX = 5
 _MARGIN = 24
-_MOST_PIXELS = 10e6
+_MOST_PIXELS = 8e6
 # Where the count hardly depends on the threshold, an extreme one would only make the model brittle.
 _THRESHOLDS = 0.15, 0.85
-_STEPS = 1000
+_MOST_STEPS = 3400
 
 
 def train(
@@ -93,7 +97,7 @@ def train(
         class_column=class_column,
         resolution=resolution,
     )
-    network = DensityNetwork(b"", _MARGIN, _THRESHOLDS[0], whole_step_px(images, model, _OBJECT_PX))
+    network = DensityNetwork(b"", _MARGIN, _THRESHOLDS[0], _object_px(images, model))
     model = _with_planes(
         images, replace(model, network=network, threshold=network.threshold), network.object_px
     )
@@ -122,7 +126,22 @@ def train(
 
 def default_steps(labels: int) -> int:
     """Few labels are soon learned by heart."""
-    return round(_STEPS * min(max(labels / 600, 0.2), 1))
+    return min(round(45 * math.sqrt(labels)), _MOST_STEPS)
+
+
+def _object_px(images: Sequence[LabelledImage], model: Model) -> float:
+    """An object's size on the working grid. A finer grid tells neighbours apart, at four times the cost."""
+    object_px = whole_step_px(images, model, _OBJECT_PX)
+    coarse = replace(model, object_px=object_px)
+    steps = [max(coarse.working_scale(image.raster.grid)[0]) for image in images]
+    gaps = np.concatenate(
+        [
+            KDTree(image.points).query(image.points, 2)[0][:, 1] / step
+            for image, step in zip(images, steps, strict=True)
+        ]
+    )
+    is_crowded = (gaps < _CROWDED_PX).sum() > 0.1 * len(gaps)
+    return 2 * object_px if is_crowded and np.median(steps) > 1.5 else object_px
 
 
 def _with_planes(images: Sequence[LabelledImage], model: Model, object_px: float) -> Model:
