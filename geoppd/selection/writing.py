@@ -64,8 +64,9 @@ def _write_coco(path: Path, document: Any, rows: np.ndarray) -> None:
 
 
 def _write_layer(writer: LayerWriter, boxes: Boxes, rows: np.ndarray, record: dict[str, Any]) -> None:
-    for batch in np.split(rows, range(BUFFER_ROWS, len(rows), BUFFER_ROWS)):
-        frame = _flat(boxes, batch)
+    chosen = _flat(boxes, rows)
+    for start in range(0, max(len(rows), 1), BUFFER_ROWS):
+        frame, batch = chosen.iloc[start : start + BUFFER_ROWS], rows[start : start + BUFFER_ROWS]
         if not isinstance(frame, gpd.GeoDataFrame):
             # y is negated, as for detections on a plain photo, which is where a GIS shows the photo.
             left, top, right, bottom = boxes.bounds[batch].T
@@ -79,7 +80,8 @@ def _flat(boxes: Boxes, rows: np.ndarray) -> pd.DataFrame:
     """The rows with one value in each cell: lists become JSON text, and COCO's bbox gains its corners."""
     frame = boxes.frame.take(rows)
     for title in frame.columns[frame.dtypes == np.dtype(object)]:
-        frame[title] = frame[title].map(_as_text, na_action="ignore").astype("string")
+        if pd.api.types.infer_dtype(frame[title]) in ("mixed", "mixed-integer"):
+            frame[title] = frame[title].map(_as_text, na_action="ignore").astype("string")
     if boxes.document is not None and not frame.columns.isin(CORNERS).any():
         frame[list(CORNERS)] = boxes.bounds[rows]
     return frame
