@@ -80,9 +80,7 @@ class Cells:
     def save(self, path: Path) -> None:
         """Write a GeoTIFF in the image's CRS, with the density as band 1 and the count as band 2."""
         height, width = self.counts.shape
-        transform = Affine(
-            *(np.reshape(self.grid.transform, (3, 3)) @ np.reshape(self.to_pixels, (3, 3))).flat[:6]
-        )
+        transform = self.grid.transform * self.to_pixels
         profile = {"width": width, "height": height, "count": 2, "dtype": "float32", "nodata": np.nan}
         with warnings.catch_warnings(), rasterio.MemoryFile() as memory:
             warnings.simplefilter("ignore", NotGeoreferencedWarning)

@@ -124,7 +124,7 @@ def density(result: ResultSource, *, ax: Axes | None = None) -> Axes:
         format="{x:,g}",
         label=cells.unit.capitalize(),
     )
-    bar.outline.set_visible(False)  # type: ignore[operator]
+    bar.outline.set_visible(False)
     add_scale_bar(ax, placed.grid, window)
     return ax
 
@@ -170,9 +170,9 @@ def _draw_objects(ax: Axes, placed: Placed, window: Window, colour: str) -> None
     if length >= _LEAST_OUTLINE and len(rows) <= _MOST_OUTLINES:
         # An object that was added by hand has no shape.
         rows = rows.fillna({"length_px": usual, "width_px": usual, "angle_px": 0})
-        width = min(0.35 + length / 30, 1.0)
+        width = min(0.5 + length / 25, 1.2)
         outlines = np.stack(outlines_px(rows), axis=-1)
-        for shade, extra, alpha in (("black", 0.9, 0.5), (colour, 0, 1)):
+        for shade, extra, alpha in (("black", 0.7, 0.5), (colour, 0, 1)):
             style: dict[str, Any] = {"edgecolor": shade, "linewidth": width + extra, "alpha": alpha}
             ax.add_collection(PolyCollection(list(outlines), facecolor="none", **style), autolim=False)
         return

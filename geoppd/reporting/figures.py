@@ -111,7 +111,7 @@ def trend_figure(counts: pandas.DataFrame) -> str:
 
 def _overview(placed: Placed, size: tuple[float, float], closeups: list[Window]) -> str:
     ax = plot.objects(placed, ax=_map_axes(size))
-    halo = [withStroke(linewidth=2, foreground=INK)]
+    halo: list[Any] = [withStroke(linewidth=2, foreground=INK)]
     least = max(placed.extent.shape) / 70
     for letter, window in zip(string.ascii_uppercase, closeups, strict=False):
         top, left, bottom, right = window.padded(round(max(least - window.width, 0) / 2))
@@ -145,7 +145,8 @@ def _closeup_places(placed: Placed) -> list[Window]:
     for quantile in _CROWDING:
         rank = np.searchsorted(below, quantile * len(centres))
         for nearest in np.argsort(np.abs(np.arange(len(cells)) - rank), kind="stable")[:50]:
-            window = square_around(placed.grid, *cells.iloc[nearest][:, "mean"], side)
+            x, y = cells.iloc[nearest][:, "mean"]
+            window = square_around(placed.grid, x, y, side)
             if all(window.intersection(other).is_empty for other in places):
                 places.append(window)
                 break

@@ -1,9 +1,9 @@
 from types import SimpleNamespace
 
 import pytest
+from reporting.pages import AWKWARD_NAMES, SIZE, Page, colony, counted_quadrats, strips
 
 import geoppd
-from reporting.pages import AWKWARD_NAMES, SIZE, Page, colony, counted_quadrats, strips
 
 
 @pytest.fixture(scope="session")

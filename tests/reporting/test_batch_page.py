@@ -5,10 +5,10 @@ from types import SimpleNamespace
 
 import pandas
 import pytest
+from reporting.pages import SIZE, Page, colony, strips
 
 import geoppd
 from geoppd.reporting.wording import without_folders
-from reporting.pages import SIZE, Page, colony, strips
 
 pytestmark = pytest.mark.usefixtures("quick")
 

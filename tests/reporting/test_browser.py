@@ -9,7 +9,6 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 from types import SimpleNamespace
 
 import pytest
-
 from reporting.pages import AWKWARD_NAMES
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")

@@ -11,10 +11,10 @@ import shapely
 from click.testing import CliRunner
 from PIL import Image
 from rasterio.vrt import WarpedVRT
+from reporting.pages import AWKWARD_NAMES, SIZE, Page, colony, strips, yellow_share
 
 import geoppd
 from geoppd_cli.main import main
-from reporting.pages import AWKWARD_NAMES, SIZE, Page, colony, strips, yellow_share
 
 pytestmark = pytest.mark.usefixtures("quick")
 
