@@ -25,7 +25,7 @@ from geoppd.tiling.scheduler import Scheduler, open_scheduler
 from geoppd.vector.columns import GEOMETRY_TYPES
 from geoppd.vector.formats import GEOPACKAGE
 from geoppd.vector.layers import LayerSource
-from geoppd.vector.writer import LayerWriter, _choose_crs
+from geoppd.vector.writer import LayerWriter, choose_crs
 
 Consumer = Callable[[geopandas.GeoDataFrame], None]
 
@@ -228,7 +228,7 @@ def detect_in(
             if settings.zones is not None:
                 check_destination(table_path(layer), **guard)
         if (keep := outputs.keep) is not None:
-            crs = _choose_crs(GEOPACKAGE, raster.grid.crs, settings.crs)
+            crs = choose_crs(GEOPACKAGE, raster.grid.crs, settings.crs)
             consumers.append(keep if settings.crs is None else lambda rows: keep(rows.to_crs(crs)))
         if preview is not None:
             from geoppd.preview import Preview, check_preview_name  # Pillow takes a while to import.

@@ -1,5 +1,7 @@
 """The command group, and the one place where errors become messages."""
 
+import atexit
+import gc
 import logging
 import os
 import threading
@@ -78,5 +80,8 @@ def main(verbose: int) -> None:
     Example:
       geoppd detect mosaic.tif -o nests.gpkg --size 25cm 45cm
     """
+    # Collecting garbage among the libraries' own objects, as they load and at exit, would take half a second.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     logging.basicConfig(format="%(message)s", level=logging.ERROR)
     logging.getLogger("geoppd").setLevel(logging.WARNING - 10 * min(verbose, 2))

@@ -73,7 +73,7 @@ class LayerWriter:
         self._style = style or outline_style(geometry_type)
         self._overwrite, self._inputs = overwrite, [Path(source) for source in inputs]
         self._source_crs = None if crs is None else CRS.from_user_input(crs)
-        self._crs = _choose_crs(self._format, self._source_crs, to_crs)
+        self._crs = choose_crs(self._format, self._source_crs, to_crs)
         self._transformer = _transformer(self._source_crs, self._crs)
         self._check_destination()
         self._pending: list[gpd.GeoDataFrame] = []
@@ -259,7 +259,7 @@ class LayerWriter:
             )
 
 
-def _choose_crs(output_format: Format, source: CRS | None, requested: Any) -> CRS | None:
+def choose_crs(output_format: Format, source: CRS | None, requested: Any) -> CRS | None:
     if requested is None and not output_format.only_wgs84:
         return source
     try:
