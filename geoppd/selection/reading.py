@@ -79,9 +79,15 @@ def read_boxes(source: PathLike | pd.DataFrame, score_column: str | None, separa
 
 def _column(frame: pd.DataFrame, names: Iterable[str]) -> Any:
     """The title of the first of `names` that is a column, in any letter case."""
-    titles = {column_key(str(title)): title for title in frame.columns}
-    found = (name if name in frame.columns else titles.get(column_key(name)) for name in names)
-    return next((title for title in found if title is not None), None)
+    for name in names:
+        alike = [title for title in frame.columns if column_key(str(title)) == column_key(name)]
+        same = [title for title in alike if str(title).casefold() == name.casefold()]
+        titles = [title for title in same if title == name] or same or alike
+        if len(titles) > 1:
+            raise InputError(f"The columns {titles[0]!r} and {titles[1]!r} could both be {name}. Rename one.")
+        if titles:
+            return titles[0]
+    return None
 
 
 def _listed(frame: pd.DataFrame) -> str:
@@ -138,33 +144,41 @@ def _four_numbers(bbox: Any) -> tuple[float, ...]:
 
 def _typed(table: Table, score_names: Sequence[str]) -> pd.DataFrame:
     """The table's columns, as numbers wherever all of a column is."""
-    measures = [*next(names for names in _CORNER_SETS if table.has(*names))]
-    measures += filter(None, [table.first_of(score_names)])
-    titles = [_column(pd.DataFrame(columns=table.titles), [name]) for name in measures]
-    numbers = dict(zip(titles, _table_numbers(table, measures), strict=True))
-    columns: dict[str, Any] = {}
+    frame = pd.DataFrame({title: _text(table, title).array for title in table.titles})
+    corners = next(names for names in _CORNER_SETS if table.has(*names))
+    measures = [_column(frame, [name]) for name in (*corners, table.first_of(score_names)) if name]
+    numbers = dict(zip(measures, _table_numbers(table, measures), strict=True))
     for title in table.titles:
-        text, values = table.text(title), numbers.get(title)
+        text, values = frame[title], numbers.get(title)
         if values is None and text.str.fullmatch(_PLAIN_NUMBER).all():
             with suppress(InputError):
                 (values,) = _table_numbers(table, [title], allow_blank=True)
         if values is None or np.isnan(values).all():
-            columns[title] = text.array
-        elif text.str.fullmatch("-?[0-9]{0,15}").all():
-            columns[title] = pd.array(values, "Int64") if np.isnan(values).any() else values.astype(np.int64)
+            continue
+        if text.str.fullmatch("-?[0-9]{0,15}").all():
+            frame[title] = pd.array(values, "Int64") if np.isnan(values).any() else values.astype(np.int64)
         else:
-            columns[title] = values
-    return pd.DataFrame(columns)
+            frame[title] = values
+    return frame
 
 
-def _table_numbers(table: Table, names: list[str], *, allow_blank: bool = False) -> np.ndarray:
-    """`Table.numbers`, as (columns, rows), and ten times faster for numbers as programs write them."""
-    if table.separator != ";":
+def _text(table: Table, title: str) -> pd.Series:
+    """`Table.text`, without its slow pass over each cell where none guards a formula."""
+    cells = table.cells[table.titles.index(title)]
+    return table.text(title) if table.titles.count(title) > 1 or cells.str.startswith("'").any() else cells
+
+
+def _table_numbers(table: Table, titles: list[str], *, allow_blank: bool = False) -> np.ndarray:
+    """`Table.numbers`, as (columns, rows), and much faster for numbers as programs write them."""
+    decimal_comma = table.separator == ";"
+    columns = [_text(table, title) for title in titles]
+    if not (decimal_comma and any(text.str.contains(".", regex=False).any() for text in columns)):
         with suppress(pa.ArrowInvalid):
-            values = np.array([pa.array(table.text(name)).cast(pa.float64()).to_numpy() for name in names])
+            plain = (text.str.replace(",", ".") if decimal_comma else text for text in columns)
+            values = np.array([pa.array(text).cast(pa.float64()).to_numpy() for text in plain])
             if np.isfinite(values).all():
                 return values
-    return table.numbers(*names, allow_blank=allow_blank).T
+    return table.numbers(*titles, allow_blank=allow_blank).T
 
 
 def _read_json(path: Path) -> tuple[pd.DataFrame, Any]:

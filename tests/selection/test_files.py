@@ -132,3 +132,12 @@ def test_nothing_is_replaced_unasked(tmp_path):
         geoppd.select(tmp_path / "in.csv", output=tmp_path / "out.csv")
     with pytest.raises(geoppd.OutputError, match="is an input"):
         geoppd.select(tmp_path / "in.csv", output=tmp_path / "in.csv", overwrite=True)
+
+
+def test_a_column_is_not_mistaken_for_one_with_a_like_name(tmp_path):
+    rows = "\n0,0,10,10,0.9,1\n1,0,10,10,0.6,2\n"
+    (tmp_path / "in.csv").write_text("XMIN,YMIN,XMAX,YMAX,SCORE,SCORE (RAW)" + rows)
+    assert geoppd.select(tmp_path / "in.csv").to_numpy().tolist() == [[0, 0, 10, 10, 0.9, 1]]
+    (tmp_path / "in.csv").write_text("xmin,ymin,xmax,ymax,score (a),score (b)" + rows)
+    with pytest.raises(geoppd.InputError, match="could both be score"):
+        geoppd.select(tmp_path / "in.csv")
