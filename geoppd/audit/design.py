@@ -10,6 +10,7 @@ QUADRAT = np.dtype(
         ("position", "<u4"),  # In the order in which the frame was sampled.
         ("weight", "<f8"),  # One over its chance of being drawn.
         ("detected", "<u4"),
+        ("gap", "<f4"),  # The most objects that one quadrat could hide, of those not counted by this number.
         # The rest is the same throughout a round.
         ("first", "<u4"),  # The round's first number.
         ("drawn", "<u4"),
@@ -17,8 +18,11 @@ QUADRAT = np.dtype(
         ("baseline", "<f8"),  # All detections, as they were then.
         ("blind", "<f4"),  # The chance that a spot of empty ground is in the sample.
         ("room", "<f4"),  # The objects that its quadrat would hold at the colony's density.
+        ("closing", "<f4"),  # How many more quadrats would be sure to include every wide gap.
     ]
 )
+WIDE_GAP = 0.07
+"""A quadrat outside the sample with room for more than this share of the total stands in the way of +/-5%."""
 
 # The shares of the sample that go by detections, by their doubt, by detections nearby and by area.
 _SHARES = (0.2, 0.25, 0.1, 0.45)
@@ -43,14 +47,15 @@ class Design:
             share * measure / (measure.sum() or 1) for share, measure in zip(_SHARES, measures, strict=True)
         )
         self.chance = _chances(np.asarray(size), self.quadrats)
-        # Keeping dense, sparse and empty ground apart fixes how many quadrats fall on each.
-        kind = np.where(frame.detected <= 1, 2, frame.side > frame.side.min())
-        order = np.argsort(kind, kind="stable")
+        # Keeping dense and sparse ground apart fixes how many quadrats fall on each.
+        is_sparse = (frame.detected <= 1) | (frame.side > frame.side.min())
+        order = np.argsort(is_sparse, kind="stable")
         self._certain, self._open = order[self.chance[order] == 1], order[self.chance[order] < 1]
         self._ends = np.cumsum(self.chance[self._open])
         density = frame.detected @ (frame.detected / frame.side**2) / max(frame.detected.sum(), 1)
-        ground = frame.area * np.where(kind > 0, 1, 1e-9)
+        ground = frame.area * np.where(is_sparse, 1, 1e-9)
         self._blind = np.average(self.chance, weights=ground)
+        self._space = np.maximum(density * frame.area - frame.detected, 0)
         self._room = density * np.average(frame.area, weights=ground)
 
     def draw(
@@ -63,8 +68,14 @@ class Design:
         records = np.zeros(self.quadrats, QUADRAT)
         records["number"], records["position"] = first + np.arange(self.quadrats), position
         records["weight"], records["detected"] = 1 / self.chance[cells], self.frame.detected[cells]
+        chance, space = np.delete(self.chance, cells), np.delete(self._space, cells)
+        unseen = np.append(self._space[cells[1:]], space.max(initial=0))
+        records["gap"] = np.maximum.accumulate(unseen[::-1])[::-1]
         records["first"], records["drawn"], records["cells"] = first, self.quadrats, len(self.chance)
         records["baseline"], records["room"], records["blind"] = baseline, self._room, self._blind
+        records["closing"] = np.minimum(
+            chance / chance[space > WIDE_GAP * baseline].min(initial=np.inf), 1
+        ).sum()
         return cells, records
 
 

@@ -6,13 +6,19 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import stdtrit
 
+from geoppd.audit.design import WIDE_GAP
+
 LEAST_QUADRATS = 10
 """Fewer give no interval worth the name, unless they are all the ground."""
 TARGET = 0.05
+_MARGIN = 1.15
+"""Two rounds have about this much more variance than one of their joint size."""
 
 # A sample cannot show the errors that it missed, so the limits allow for these whatever it shows.
 _PATCH = 1.5  # In quadrats' shares of the total.
 _STRAYS = 3.0  # The rule of three.
+# How much a hidden group fills of one quadrat, and of the empty ground between those that were drawn.
+_FILLS_ONE, _FILLS_BETWEEN = 0.75, 0.9
 MOST_HIDDEN = 0.3
 """The largest group missed whole that the interval allows for, as a share of the total."""
 
@@ -31,23 +37,22 @@ class Estimate(NamedTuple):
     """The chance that a quadrat of empty ground had of being drawn."""
     room: float
     """The objects that such a quadrat has room for."""
+    gap: float
+    """The objects that the roomiest quadrat outside the sample has room for."""
     most_hidden: float
     """The largest group, missed whole, that the interval allows for."""
-
-    @property
-    def hidden(self) -> float:
-        """The objects that could be on empty ground with no quadrat on them: in one group, or scattered."""
-        unseen = 1 / self.blind - 1
-        return max(min(self.room * unseen, self.most_hidden), _STRAYS * unseen)
 
     def interval(self) -> tuple[float, float]:
         """The 95% limits."""
         t = float(stdtrit(max(self.freedom, 1), 0.975))
         # Half of Johnson's correction for skew, as it is applied only to the side that it lengthens.
         lean = self.skew * (2 * t**2 + 1) / 12
-        down = max((t + max(-lean, 0)) * self.error, self.patch)
-        up = max((t + max(lean, 0)) * self.error, self.patch, self.hidden)
-        return max(self.total - down, self.counted), self.total + up
+        down, up = ((t + max(sign * lean, 0)) * self.error for sign in (-1, 1))
+        unseen = 1 / self.blind - 1
+        within_one = min(_FILLS_ONE * self.gap, self.most_hidden)
+        between = min(_FILLS_BETWEEN * self.room * unseen, self.most_hidden)
+        up = max(math.hypot(up, within_one), between, _STRAYS * unseen, self.patch)
+        return max(self.total - max(down, self.patch), self.counted), self.total + up
 
 
 def estimate_total(
@@ -94,6 +99,7 @@ def estimate_total(
         patch=_PATCH * whole / reach,
         blind=1 - escape,
         room=float(records["room"][0]),
+        gap=float(records["gap"][-1]),
         most_hidden=0 if scanned else MOST_HIDDEN * whole,
     )
 
@@ -118,14 +124,17 @@ def more_quadrats(estimate: Estimate, records: np.ndarray) -> int:
     """How many more quadrats should bring the interval's half-width down to `TARGET` of the total."""
     counted, cells = len(records), int(records["first"][-1]) - 1 + int(records["cells"][-1])
     size = counted
+    closed = int(records["first"][-1]) - 1 + int(records["drawn"][-1]) + float(records["closing"][-1])
     while size < cells:
         shrink = (1 / size - 1 / cells) / (1 / counted - 1 / cells)
+        shrink = min(shrink * _MARGIN, 1)
         low, high = estimate._replace(
             error=estimate.error * math.sqrt(shrink),
             skew=estimate.skew * math.sqrt(shrink),
             freedom=estimate.freedom * size // counted,
             patch=estimate.patch * shrink,
-            blind=min(estimate.blind * size / counted, 1),
+            blind=1 - (1 - estimate.blind) ** (size / counted),
+            gap=estimate.gap if size <= closed else min(estimate.gap, WIDE_GAP * estimate.total),
         ).interval()
         if high - low <= 2 * TARGET * estimate.total:
             break

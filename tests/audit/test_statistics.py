@@ -47,11 +47,11 @@ def test_a_vast_footprint_has_a_small_frame():
 
 
 def test_each_quadrat_is_drawn_as_often_as_its_weight_says():
-    design = Design(simulated("", 300, 0.15, 0).tiled[0], 30)
+    design = Design(simulated("", 300, 0.3, 0).tiled[0], 40)
     random, times = np.random.default_rng(0), np.zeros(len(design.chance))
     for _ in range(4000):
         cells, records = design.draw(random, 0)
-        assert len(set(cells)) == 30
+        assert len(set(cells)) == 40
         times[cells] += records["weight"]
     assert 0 < design.chance.min() < design.chance.max() == 1
     assert (np.abs(times / 4000 - 1) <= 4.5 * np.sqrt((1 / design.chance - 1) / 4000)).all()
