@@ -85,7 +85,7 @@ def estimate(result: str, quadrats: str, as_json: bool, **options: Any) -> None:
         f"{found['total']:,} objects, 95% interval {found['low']:,} to {found['high']:,}\n"
         f"from {found['count']:,} detected, and {found['counted']:,} counted in {found['quadrats']} quadrats"
     )
-    if found["high_if_scanned"] < found["high"]:
+    if found["high_if_scanned"] < 0.98 * found["high"]:
         click.echo(
             "The upper limit allows for a group that was missed whole. If you look over the image and see none,\n"
             f"add --scanned, which makes it {found['high_if_scanned']:,}."

@@ -30,11 +30,11 @@ GROUND = shapely.box(0, 0, 1000, 800).difference(shapely.Point(500, 400).buffer(
 class Colony:
     """A result whose detector misses a third in the west and adds false alarms in the east."""
 
-    def __init__(self, folder, place=UTM, birds=900, zones=None, detects=True, name="nests.gpkg"):
+    def __init__(self, folder, place=UTM, birds=900, zones=None, detects=True, name="nests.gpkg", top=200):
         self.crs, self.transform, pixel = place
         random = np.random.default_rng(0)
         # Half of the centres are whole pixels, as on the lines between quadrats.
-        xy = (random.uniform((1, 200), (999, 799), (birds, 2)) * 2).round() / 2
+        xy = (random.uniform((1, top), (999, 799), (birds, 2)) * 2).round() / 2
         xy = xy[shapely.contains_xy(GROUND, xy)]
         is_false = (xy[:, 0] > 700) & (random.random(len(xy)) < 0.3)
         found = xy[((xy[:, 0] > 300) | (random.random(len(xy)) < 0.67)) & detects]
@@ -269,7 +269,8 @@ def test_a_result_with_no_objects_can_be_audited(tmp_path):
     assert nothing["low"] == nothing["total"] == 0 < nothing["high"]
 
 
-def test_scanning_the_image_lowers_the_upper_limit(colony):
+def test_scanning_the_image_lowers_the_upper_limit(tmp_path):
+    colony = Colony(tmp_path, top=600)
     rows = colony.sample(quadrat_size="2m")
     detections = geopandas.read_file(colony.result).translate(1e-5, 1e-5)
     rows["count"] = [detections.within(shape).sum() for shape in rows.geometry]
