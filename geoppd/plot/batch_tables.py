@@ -23,6 +23,8 @@ def read_summary(folder: Path) -> pandas.DataFrame:
 
 def _read(path: Path, texts: Sequence[str], numbers: Sequence[str]) -> pandas.DataFrame:
     table = read_table(path, needs=[[*texts, *numbers]])
+    if "status" in texts:  # A row of totals would otherwise pass for an image.
+        table.require(table.text("status").str.lower().isin(["ok", "failed"]), "status", "ok or failed")
     columns = {
         name: read_dates(table, name) if name == "date" else table.text(name).tolist() for name in texts
     }

@@ -25,10 +25,11 @@ from geoppd.settings import check_number
 from geoppd.vector.columns import outlines_px
 from geoppd.window import Window
 
-YELLOW = "#ffd92e"
-MOST_ZONE_LABELS = 40
+_YELLOW = "#ffd92e"
+_MOST_ZONE_LABELS = 40
 
 _MAP_INCHES = 7.0
+_MOST_ELONGATION = 2.5
 _LONGEST_PICTURE_PX = 1600
 # Below this length on the page, in points, an object is drawn as a dot.
 _LEAST_OUTLINE = 4.5
@@ -56,7 +57,7 @@ def image(
     with open_raster(source) as raster:
         window = _window(raster.grid, raster.grid.window, centre, side)
         ax = _map_axes(ax, raster.grid, window)
-        draw_image(ax, raster, window)
+        _draw_image(ax, raster, window)
     add_scale_bar(ax, raster.grid, window)
     return ax
 
@@ -95,7 +96,7 @@ def objects(
 def density(result: ResultSource, *, ax: Axes | None = None) -> Axes:
     """Map the objects per hectare of surveyed ground, or per cell where the image has no scale."""
     placed = place(result)
-    cells, window = Cells.of(placed), placed.extent
+    cells, window = Cells.of(placed), with_room(placed.grid, placed.extent)
     ax = _map_axes(ax, placed.grid, window)
     values = cells.density
     occupied = values[values > 0] if cells.counts.any() else np.ones(1)
@@ -114,19 +115,27 @@ def density(result: ResultSource, *, ax: Axes | None = None) -> Axes:
         shown.set_clip_path(ax.add_patch(_ground_patch(placed, window, fill=False, color="#9aa3a8")))
     _draw_lines(ax, placed.zones.values(), window, color=INK, linewidth=0.5)
     frame_map(ax, placed.grid, window)
-    height = 0.022 * min(window.width / (window.height * pixel_aspect(placed.grid)), 20) ** 0.7
+    height = 0.022 * (window.width / (window.height * pixel_aspect(placed.grid))) ** 0.7
     bar = ax.figure.colorbar(
         shown,
         ax.inset_axes((0.15, -2.2 * height, 0.7, height)),
         orientation="horizontal",
         extend="max" if most < occupied.max() else "neither",
-        ticks=MaxNLocator(4, integer=bool(most > 4)),
-        format="{x:,g}",
+        ticks=MaxNLocator(3, integer=bool(most > 4)),
+        format="{x:,.10g}",
         label=cells.unit.capitalize(),
     )
     bar.outline.set_visible(False)
     add_scale_bar(ax, placed.grid, window)
     return ax
+
+
+def with_room(grid: PixelGrid, window: Window) -> Window:
+    """A thin strip, such as a transect, widened so that a scale bar and a legend fit beside it."""
+    aspect = pixel_aspect(grid)
+    rows = max(round((window.width / aspect / _MOST_ELONGATION - window.height) / 2), 0)
+    columns = max(round((window.height * aspect / _MOST_ELONGATION - window.width) / 2), 0)
+    return Window(window.top - rows, window.left - columns, window.bottom + rows, window.right + columns)
 
 
 def square_around(grid: PixelGrid, x: float, y: float, side: float) -> Window:
@@ -138,11 +147,12 @@ def square_around(grid: PixelGrid, x: float, y: float, side: float) -> Window:
     return Window(top, left, top + height, left + width)
 
 
-def draw_image(ax: Axes, raster: Raster, window: Window) -> None:
-    scale = min(_LONGEST_PICTURE_PX / max(window.shape), 1)
-    shape = max(round(window.height * scale), 1), max(round(window.width * scale), 1)
-    extent = window.left, window.right, window.bottom, window.top
-    ax.imshow(picture(raster, window, shape, masked=255), extent=extent, interpolation="lanczos")
+def _draw_image(ax: Axes, raster: Raster, window: Window) -> None:
+    part = window.intersection(raster.grid.window)
+    scale = min(_LONGEST_PICTURE_PX / max(part.shape), 1)
+    shape = max(round(part.height * scale), 1), max(round(part.width * scale), 1)
+    extent = part.left, part.right, part.bottom, part.top
+    ax.imshow(picture(raster, part, shape, masked=255), extent=extent, interpolation="lanczos")
     frame_map(ax, raster.grid, window)
 
 
@@ -150,12 +160,12 @@ def draw_result(ax: Axes, placed: Placed, window: Window, colour: str | None = N
     """The image, the zones and the objects in a window."""
     on_image = placed.raster is not None
     if placed.raster is not None:
-        draw_image(ax, placed.raster, window)
+        _draw_image(ax, placed.raster, window)
     elif placed.footprint is not None and not placed.footprint.is_empty:
         ax.add_patch(_ground_patch(placed, window, facecolor=_GROUND, edgecolor="#9aa3a8"))
     frame_map(ax, placed.grid, window)
     ax.apply_aspect()
-    _draw_objects(ax, placed, window, colour or (YELLOW if on_image else ACCENT))
+    _draw_objects(ax, placed, window, colour or (_YELLOW if on_image else ACCENT))
     line = {"color": "white", "path_effects": _halo(1.9)} if on_image else {"color": INK}
     _draw_lines(ax, placed.zones.values(), window, linewidth=0.8, **line)
     _draw_lines(ax, placed.excluded, window, linewidth=0.8, linestyle=(0, (3, 2.5)), **line)
@@ -196,7 +206,7 @@ def _label_zones(ax: Axes, placed: Placed, window: Window) -> None:
     shapes = shapely.make_valid(np.array(list(placed.zones.values()), object))
     shown = shapely.intersection(shapes, shapely.box(window.left, window.top, window.right, window.bottom))
     named = [(name, shape) for name, shape in zip(placed.zones, shown, strict=True) if shape.area > 0]
-    for name, shape in named if len(named) <= MOST_ZONE_LABELS else []:
+    for name, shape in named if len(named) <= _MOST_ZONE_LABELS else []:
         x, y = shapely.get_coordinates(shape.point_on_surface())[0]
         label = {"boxstyle": "round,pad=0.25", "color": "white", "alpha": 0.85, "linewidth": 0}
         ax.text(
@@ -228,7 +238,7 @@ def _window(grid: PixelGrid, whole: Window, centre: tuple[float, float] | None, 
     if side is None:
         if centre is not None:
             raise SettingError(f"centre {centre!r} needs a side as well: how many pixels across to show.")
-        return whole
+        return with_room(grid, whole)
     check_number("side", side, 1, 1e9)
     x, y = ((whole.left + whole.right) / 2, (whole.top + whole.bottom) / 2) if centre is None else centre
     return square_around(grid, x, y, side)

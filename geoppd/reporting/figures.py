@@ -22,7 +22,7 @@ from matplotlib.transforms import Bbox
 from geoppd import plot
 from geoppd.plot.axes import ACCENT, INK, add_scale_bar, length_text, pixel_aspect
 from geoppd.plot.cells import Cells
-from geoppd.plot.maps import draw_result, square_around
+from geoppd.plot.maps import draw_result, square_around, with_room
 from geoppd.plot.placed import Placed
 from geoppd.window import Window
 
@@ -69,7 +69,7 @@ def house_style() -> Iterator[None]:
 
 def result_figures(placed: Placed) -> dict[str, Any]:
     """Every picture of one result."""
-    window, rows = placed.extent, placed.rows
+    window, rows = with_room(placed.grid, placed.extent), placed.rows
     tallness = window.height * pixel_aspect(placed.grid) / window.width
     width = _HALF_INCHES if tallness > _TALL else _PAGE_INCHES
     map_size = width, float(np.clip(width * tallness, 1.0, _TALLEST_INCHES))

@@ -69,6 +69,13 @@ def test_the_tables_are_enough_and_may_have_been_through_a_spreadsheet(batch, tm
     assert page.showing("across dates")
 
 
+def test_a_row_of_totals_is_not_an_image(batch, tmp_path):
+    shutil.copy(batch.results / "counts.csv", tmp_path)
+    (tmp_path / "summary.csv").write_bytes((batch.results / "summary.csv").read_bytes() + b"Total,,300\n")
+    with pytest.raises(geoppd.InputError, match="line 5: status is blank"):
+        page_of(tmp_path, tmp_path)
+
+
 def test_a_batch_in_which_everything_failed(tmp_path):
     (tmp_path / "flights").mkdir()
     (tmp_path / "flights" / "a.tif").write_text("not an image")

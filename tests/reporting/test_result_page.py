@@ -148,7 +148,7 @@ def test_an_image_that_has_moved(tmp_path):
     colony(image, width=300, overwrite=True)
     with pytest.warns(geoppd.GeoppdWarning, match="not found"):
         page = page_of(result)
-    assert "The image cape.tif was not found" in page.text
+    assert "The image (cape.tif) was not found" in page.text
     assert not page.showing("Close-up")
     with pytest.raises(geoppd.InputError, match="256 x 192"):
         page_of(result, image=image)
