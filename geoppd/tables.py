@@ -71,7 +71,10 @@ class Table:
             places = [place for place in places if self.titles[place] == name] or places
         if len(places) != 1:
             raise InputError(f"{self.path} needs one column called {name!r}, and has {len(places)}.")
-        return self.cells[places[0]].str.replace(_FORMULA_GUARD.pattern, r"\1", regex=True)
+        cells = self.cells[places[0]]
+        # The replacement runs cell by cell in Python, and is seldom needed.
+        guarded = cells.str.startswith("'").any()
+        return cells.str.replace(_FORMULA_GUARD.pattern, r"\1", regex=True) if guarded else cells
 
     def numbers(self, *names: str, allow_blank: bool = False) -> NDArray[np.float64]:
         """Columns as an array of shape (rows, columns), written with a decimal point or a decimal comma.
@@ -81,6 +84,8 @@ class Table:
         """
         columns = [self.text(name) for name in names]
         cells = pd.concat(columns).str.replace("\N{MINUS SIGN}", "-")
+        if (plain := self._plain_numbers(cells)) is not None:
+            return np.ascontiguousarray(plain.reshape(len(names), len(self)).T)
         with_point, with_comma = _parse_numbers(cells, ".", ","), _parse_numbers(cells, ",", ".")
         values = with_comma if np.isnan(with_comma).sum() < np.isnan(with_point).sum() else with_point
         for name, column, parsed in zip(names, columns, np.split(values, len(names)), strict=True):
@@ -91,6 +96,18 @@ class Table:
         if differ.any() and np.array_equal(np.isnan(with_point), np.isnan(with_comma)):
             values = with_comma if self._decimal_mark(cells[differ]) == "," else with_point
         return np.ascontiguousarray(values.reshape(len(names), len(self)).T)
+
+    def _plain_numbers(self, cells: pd.Series) -> NDArray[np.float64] | None:
+        """The fast way, for numbers as programs write them. None if any cell needs a closer look."""
+        if self.separator == ";":
+            if cells.str.contains(".", regex=False).any():
+                return None
+            cells = cells.str.replace(",", ".")
+        try:
+            values = np.array(pa.array(cells).cast(pa.float64()))
+        except pa.ArrowInvalid:
+            return None
+        return values if np.isfinite(values).all() else None
 
     def _decimal_mark(self, ambiguous: pd.Series) -> str:
         # Spreadsheets separate with semicolons exactly where the decimal mark is a comma.

@@ -51,7 +51,7 @@ class Evidence(ABC):
         """The data energy of every shape at every pixel of the window, as (shapes, rows, columns)."""
         return data_energy(self.strengths(planes, window), self.threshold)
 
-    def _place(
+    def place(
         self,
         window: Window,
         ys: np.ndarray,
@@ -93,7 +93,7 @@ class ContrastEvidence(Evidence):
         shapes[ys, xs], best[ys, xs] = contrast.best(ys + radius, xs + radius)
         ys, xs = _crests(best, self.threshold, self.flank_share)
         shape = shapes[ys + 1, xs + 1]
-        return self._place(window, ys, xs, shape, lambda y, x: contrast.of(shape, y + margin, x + margin))
+        return self.place(window, ys, xs, shape, lambda y, x: contrast.of(shape, y + margin, x + margin))
 
     def strengths(self, planes: np.ndarray, window: Window) -> np.ndarray:
         contrast = self._contrast(planes)
@@ -122,7 +122,7 @@ class NetworkEvidence(Evidence):
         if len(ys) == 0:
             return new_candidates()
         shape = self._fits(planes, ys, xs).argmax(axis=1)
-        return self._place(window, ys, xs, shape, lambda y, x: heat[y + 1, x + 1])
+        return self.place(window, ys, xs, shape, lambda y, x: heat[y + 1, x + 1])
 
     def strengths(self, planes: np.ndarray, window: Window) -> np.ndarray:
         """The best shape at a pixel has the network's heat. Above the threshold, others have less as they fit less."""

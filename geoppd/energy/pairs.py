@@ -1,7 +1,7 @@
 """The pair term: which candidates exclude each other, and what the others pay for overlapping."""
 
 import math
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
@@ -12,6 +12,12 @@ _SLICES = 32
 _PHASES = (np.arange(_SLICES) + 0.5) * math.pi / _SLICES
 _NODES, _WEIGHTS = -np.cos(_PHASES), np.sin(_PHASES) * math.pi / _SLICES
 _FIXED_POINT = 2.0**24
+
+
+class PairTerm(Protocol):
+    """What the seam pass needs of a prior, be it over ellipses or boxes."""
+
+    def pairs(self, candidates: np.ndarray, reach: float) -> "Pairs": ...
 
 
 class Prior(NamedTuple):

@@ -4,13 +4,11 @@ import math
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from typing import cast
 
 import numpy as np
 
 from geoppd.energy.boxes import BoxPrior, longest_sides
 from geoppd.energy.candidates import join, new_candidates
-from geoppd.energy.pairs import Prior
 from geoppd.errors import InputError
 from geoppd.solvers.problem import Solver, pose
 from geoppd.tiling.seams import Chooser, Outcome, SeamPass
@@ -77,7 +75,7 @@ def choose(
         boxes[name] /= unit
     prior, usual_side = prior._replace(sigma=prior.sigma / unit), usual_side / unit
     reach, median_reach = prior.reach(np.array([usual_side, np.median(sides) / unit]))
-    chooser = _BoxChooser(cast(Prior, prior), solver, math.ceil(reach), median_reach)
+    chooser = _BoxChooser(prior, solver, math.ceil(reach), median_reach)
     _stack_groups(boxes, np.unique(groups[rows], return_inverse=True)[1], prior, chooser.cell)
     boxes = boxes.compress(_near_top_of_pile(boxes))
 

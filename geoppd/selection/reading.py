@@ -11,7 +11,6 @@ from typing import Any
 import geopandas as gpd
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 
 from geoppd.destination import PathLike
 from geoppd.errors import InputError
@@ -144,15 +143,15 @@ def _four_numbers(bbox: Any) -> tuple[float, ...]:
 
 def _typed(table: Table, score_names: Sequence[str]) -> pd.DataFrame:
     """The table's columns, as numbers wherever all of a column is."""
-    frame = pd.DataFrame({title: _text(table, title).array for title in table.titles})
+    frame = pd.DataFrame({title: table.text(title).array for title in table.titles})
     corners = next(names for names in _CORNER_SETS if table.has(*names))
     measures = [_column(frame, [name]) for name in (*corners, table.first_of(score_names)) if name]
-    numbers = dict(zip(measures, _table_numbers(table, measures), strict=True))
+    numbers = dict(zip(measures, table.numbers(*measures).T, strict=True))
     for title in table.titles:
         text, values = frame[title], numbers.get(title)
         if values is None and text.str.fullmatch(_PLAIN_NUMBER).all():
             with suppress(InputError):
-                (values,) = _table_numbers(table, [title], allow_blank=True)
+                values = table.numbers(title, allow_blank=True)[:, 0]
         if values is None or np.isnan(values).all():
             continue
         if text.str.fullmatch("-?[0-9]{0,15}").all():
@@ -160,25 +159,6 @@ def _typed(table: Table, score_names: Sequence[str]) -> pd.DataFrame:
         else:
             frame[title] = values
     return frame
-
-
-def _text(table: Table, title: str) -> pd.Series:
-    """`Table.text`, without its slow pass over each cell where none guards a formula."""
-    cells = table.cells[table.titles.index(title)]
-    return table.text(title) if table.titles.count(title) > 1 or cells.str.startswith("'").any() else cells
-
-
-def _table_numbers(table: Table, titles: list[str], *, allow_blank: bool = False) -> np.ndarray:
-    """`Table.numbers`, as (columns, rows), and much faster for numbers as programs write them."""
-    decimal_comma = table.separator == ";"
-    columns = [_text(table, title) for title in titles]
-    if not (decimal_comma and any(text.str.contains(".", regex=False).any() for text in columns)):
-        with suppress(pa.ArrowInvalid):
-            plain = (text.str.replace(",", ".") if decimal_comma else text for text in columns)
-            values = np.array([pa.array(text).cast(pa.float64()).to_numpy() for text in plain])
-            if np.isfinite(values).all():
-                return values
-    return table.numbers(*titles, allow_blank=allow_blank).T
 
 
 def _read_json(path: Path) -> tuple[pd.DataFrame, Any]:

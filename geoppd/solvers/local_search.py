@@ -24,6 +24,14 @@ def _flip(
 
 
 @kernel
+def _mark_within_two_steps(problem: Problem, marks: np.ndarray, node: int) -> None:
+    for near in problem.neighbours[problem.offsets[node] : problem.offsets[node + 1]]:
+        marks[near] = True
+        for entry in range(problem.offsets[near], problem.offsets[near + 1]):
+            marks[problem.neighbours[entry]] = True
+
+
+@kernel
 def improve(problem: Problem, start: np.ndarray) -> np.ndarray:
     """A selection no worse than `start`, which must hold no forbidden pair."""
     size = len(start)
@@ -32,11 +40,16 @@ def improve(problem: Problem, start: np.ndarray) -> np.ndarray:
         if start[node]:
             _flip(problem, selected, price, blockers, node)
     flipped = np.empty(2 * size, np.int64)
+    # A move that failed is tried again only once something near it has changed.
+    worth_trying = np.ones(size, np.bool_)
     for component in range(len(problem.bounds) - 1):
         improved = True
         while improved:
             improved = False
             for node in range(problem.bounds[component], problem.bounds[component + 1]):
+                if not worth_trying[node]:
+                    continue
+                worth_trying[node] = False
                 # A selected node is tried out, and any other is tried in.
                 count, change = 0, 0.0
                 for entry in range(problem.offsets[node], problem.offsets[node + 1]):
@@ -59,6 +72,8 @@ def improve(problem: Problem, start: np.ndarray) -> np.ndarray:
                             flipped[count], count = other, count + 1
                 if change < -_PRECISION:
                     improved = True
+                    for index in range(count):
+                        _mark_within_two_steps(problem, worth_trying, flipped[index])
                 else:
                     for index in range(count):
                         _flip(problem, selected, price, blockers, flipped[index])

@@ -68,7 +68,7 @@ class BlockSampler:
         def strength_at(y: np.ndarray, x: np.ndarray) -> np.ndarray:
             return strengths[shape, y.clip(0, window.height - 1), x.clip(0, window.width - 1)]
 
-        return self.evidence._place(window, ys, xs, shape, strength_at)
+        return self.evidence.place(window, ys, xs, shape, strength_at)
 
     def _keep_limit(self, objects: np.ndarray, reach: int) -> np.ndarray:
         """Put objects back in the middle of their pixels wherever finer centres break the overlap limit."""

@@ -16,7 +16,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from geoppd.energy.candidates import in_reading_order, join, new_candidates
-from geoppd.energy.pairs import Pairs, Prior
+from geoppd.energy.pairs import Pairs, PairTerm
 from geoppd.solvers.problem import Problem, Solver, pose
 from geoppd.window import Window
 
@@ -36,7 +36,7 @@ class Outcome(NamedTuple):
 class Chooser:
     """A prior, a solver and the lattice. Candidates `reach` or more pixels apart never interact."""
 
-    prior: Prior
+    prior: PairTerm
     solver: Solver
     reach: int
 
