@@ -2,16 +2,15 @@
 
 import argparse
 import sys
-import warnings
 from pathlib import Path
 
 import cv2
 import numpy as np
 import torch
-from torch import nn
 from torch.nn import functional
 
 from geoppd.energy.normalisation import CHANNELS_PER_PLANE, normalise
+from geoppd.fitting.convnet import CentreNet, export
 from geoppd.jit import kernel
 from training.drawing import SIDE
 from training.scenes import scene
@@ -22,64 +21,6 @@ BATCH = 7
 HARD_SCENES = 3
 # Examples are stored as bytes: channels in steps of 1/31, and heat in steps of 1/127.
 CHANNEL_STEPS, HEAT_STEPS = 31, 127
-
-
-class Convolution(nn.Module):
-    """A convolution whose weights are held as a matrix, which the Muon optimiser needs."""
-
-    def __init__(self, inputs: int, outputs: int, size: int, stride: int = 1, dilation: int = 1) -> None:
-        super().__init__()
-        self.shape, self.stride, self.dilation = (outputs, size, size, inputs), stride, dilation
-        self.padding = dilation * ((size - stride + 1) // 2)
-        self.weight = nn.Parameter(torch.randn(outputs, size * size * inputs) / (size * inputs**0.5))
-        self.bias = nn.Parameter(torch.zeros(outputs))
-
-    def forward(self, x: torch.Tensor) -> torch.Tensor:
-        weight = self.weight.view(self.shape).permute(0, 3, 1, 2)
-        return functional.conv2d(x, weight, self.bias, self.stride, self.padding, self.dilation)
-
-
-class CentreNet(nn.Module):
-    """A U-Net at 1/2, 1/4 and 1/8 of the resolution that gives the logits of each 2 x 2 cell's pixels.
-
-    Widths are multiples of 16, the block in which ONNX Runtime computes channels with AVX-512.
-    """
-
-    def __init__(self) -> None:
-        super().__init__()
-        self.to_half = Convolution(CHANNELS_PER_PLANE, 16, 4, stride=2)
-        self.to_quarter = Convolution(16, 32, 3, stride=2)
-        self.quarter = Convolution(32, 16, 3)
-        self.to_eighth = Convolution(16, 32, 3, stride=2)
-        self.eighth = Convolution(32, 32, 3)
-        self.surroundings = Convolution(32, 32, 3, dilation=3)
-        self.from_eighth = Convolution(32, 16, 1)
-        self.merge_quarter = Convolution(16, 32, 3)
-        self.from_quarter = Convolution(32, 16, 1)
-        self.merge_half = Convolution(16, 16, 3)
-        self.head = Convolution(16, 4, 1)
-        nn.init.constant_(self.head.bias, -3)
-
-    def forward(self, channels: torch.Tensor) -> torch.Tensor:
-        half = self.to_half(channels).relu()
-        wide = self.to_quarter(half).relu()
-        quarter = self.quarter(wide).relu()
-        eighth = self.eighth(self.to_eighth(quarter).relu()).relu()
-        context = self.from_eighth((self.surroundings(eighth) + eighth).relu())
-        quarter = (self.merge_quarter(quarter + _double(context)) + wide).relu()
-        half = (half + _double(self.from_quarter(quarter))).relu()
-        return self.head(self.merge_half(half).relu())
-
-
-class _Heat(nn.Module):
-    """A sigmoid that ONNX Runtime cannot fuse with the head, where it would run on 12 padding channels too."""
-
-    def forward(self, logits: torch.Tensor) -> torch.Tensor:
-        return logits.unsqueeze(0).sigmoid().squeeze(0)
-
-
-def _double(x: torch.Tensor) -> torch.Tensor:
-    return functional.interpolate(x, scale_factor=2.0)
 
 
 @kernel
@@ -156,21 +97,6 @@ def fit(
             total = 0.0
 
 
-def export(network: nn.Module, path: Path) -> None:
-    """Write the graph that `geoppd.energy.network.Network` runs."""
-    with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
-        torch.onnx.export(
-            nn.Sequential(network, _Heat()).eval(),
-            (torch.zeros(1, CHANNELS_PER_PLANE, SIDE, SIDE),),
-            path,
-            input_names=["channels"],
-            output_names=["heat"],
-            dynamic_axes={"channels": {2: "rows", 3: "columns"}, "heat": {2: "cell_rows", 3: "cell_columns"}},
-            opset_version=17,
-            dynamo=False,
-        )
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--scenes", type=int, default=40_000, help="each takes 48 KiB of memory")
@@ -180,9 +106,9 @@ def main() -> None:
     torch.set_num_threads(1)
     cv2.setNumThreads(1)
     torch.manual_seed(0)
-    network = CentreNet()
+    network = CentreNet(CHANNELS_PER_PLANE, first_logit=-3)
     fit(network, *examples(options.scenes), options.steps)
-    export(network, options.output)
+    options.output.write_bytes(export([network]))
 
 
 if __name__ == "__main__":

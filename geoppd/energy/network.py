@@ -78,7 +78,7 @@ class Network:
 @cache
 def bundled_network() -> Network:
     """The network that needs no labels. It reads one plane in which objects are bright."""
-    return Network(files(__package__).joinpath("bundled.onnx").read_bytes(), margin=16, threshold=0.52)
+    return Network(files(__package__).joinpath("bundled.onnx").read_bytes(), margin=16, threshold=0.46)
 
 
 @lru_cache(maxsize=4)
