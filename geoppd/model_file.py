@@ -40,7 +40,6 @@ _RANGES = {
     "flank_share": (0, 1),
 }
 _OBJECT_PX = 2, 20
-_SIZE_FACTORS = 0.25, 2
 _MARGINS = 16, 64
 # What zipfile, json and the checks raise for a file that is not as it should be.
 _DAMAGE = (
@@ -153,23 +152,25 @@ def _parse(settings: dict[str, Any]) -> Model:
     for name, limits in (_RANGES | {"object_px": _OBJECT_PX}).items():
         check_number(name, settings[name], *limits)
     narrowest, longest = settings["size_factors"]
-    for factor in (narrowest, longest):
-        check_number("size factor", factor, *_SIZE_FACTORS)
+    size = ObjectSize.parse(settings["size"])
+    for ellipse in (narrowest * size.width.value, longest * size.length.value):
+        check_number("ellipse size", ellipse, size.width.value / 4, 2 * size.length.value)
     check_choice("polarity", settings["polarity"], ["bright", "dark"])
     bands, weights = tuple(map(str, settings["bands"])), np.array(settings["weights"], float)
     if weights.shape[1:] != (len(bands),) or len(weights) > _MAX_PLANES:
         raise ValueError(f"its weights do not fit its {len(bands)} bands")
     if not (np.abs(weights) < 1e6).all() or not weights[0].any():
         raise ValueError("its weights are out of range")
+    numbers: dict[str, Any] = {name: float(settings[name]) for name in _RANGES}
     return Model(
-        size=ObjectSize.parse(settings["size"]),
+        size=size,
         size_px=ObjectSize.parse(settings["size_px"]) if settings["size_px"] else None,
         size_factors=(narrowest, longest),
         polarity=settings["polarity"],
         bands=bands,
         weights=tuple(map(tuple, weights.tolist())),
         network=None,
-        **{name: float(settings[name]) for name in _RANGES},
+        **numbers,
     )
 
 

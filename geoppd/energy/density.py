@@ -25,7 +25,7 @@ SPREAD_PX = 1.0
 # Peaks are gathered this far beyond a window, so that neighbouring windows share out the mass alike.
 _BORDER = 12
 # An object's mass is gathered within this share of its size, and the nearest first: under a bell of this spread.
-_REACH, _UNIT_PX = 0.6, 1.2
+_REACH, _UNIT_PX = 0.7, 1.2
 _LEAST_DENSITY = 0.005
 
 

@@ -1,7 +1,9 @@
 """`geoppd.calibrate`: fit the few settings of contrast and of the bundled network to some labels."""
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -17,8 +19,11 @@ from geoppd.settings import EVIDENCES, check_choice
 from geoppd.vector.layers import LayerSource
 
 # The search is bounded by work and not by time, so that it repeats. It runs on a sample of small plots.
-_SEARCH_PIXELS = 1e6
+_SEARCH_PIXELS = 0.8e6
 _MOST_TRIALS = 60
+# Its best few are compared on more ground, and the winner's threshold is set on more still.
+_FINALISTS = 5
+_FINAL_PIXELS = 3e6
 _THRESHOLD_PIXELS = 8e6
 _LEAST_THRESHOLD = 0.001
 _OBJECT_PX = 6.0
@@ -74,7 +79,7 @@ def calibrate(
         resolution=resolution,
     )
     model = replace(model, object_px=whole_step_px(images, model, _OBJECT_PX))
-    guesses = [replace(model, variance_floor=4.0)]
+    guesses = [model]
     if evidence == "auto":
         network = bundled_network()
         guesses.append(replace(model, object_px=None, network=network, threshold=network.threshold))
@@ -85,10 +90,15 @@ def calibrate(
             progress(min(next(trials) / (len(guesses) * _MOST_TRIALS), 1), labels)
 
     search = _Search(choose_plots(images, model, 128, affordable(_SEARCH_PIXELS, model)), model, report)
-    plots = choose_plots(images, model, 256, _THRESHOLD_PIXELS)
+    final_plots, plots = (
+        choose_plots(images, model, 256, most) for most in (_FINAL_PIXELS, _THRESHOLD_PIXELS)
+    )
     results = []
     for guess in guesses:
-        fitted = search.improve(guess)
+        fitted = max(
+            search.finalists(guess),
+            key=lambda each: _score(read_patches(final_plots, each), each, Trial.quick_score).merit,
+        )
         ground = read_patches(plots, fitted)
         score = _score(ground, fitted, Trial.validate)
         results.append(
@@ -118,37 +128,46 @@ class _Search:
         self._colours = Colours.of(self._patches(bands), bands.bands, _object_px(bands))
         self._tried: dict[Model, tuple[float, Model]] = {}
 
-    def improve(self, guess: Model) -> Model:
+    def finalists(self, guess: Model) -> list[Model]:
+        """The best models met on two climbs: from one round shape of the middle size, and from the whole range."""
         self._tried.clear()
-        mixes = self._colours.mixes(guess.polarity)
-        merit, best = max(
-            (self._try(replace(guess, weights=as_weights(mix))) for mix in mixes), key=lambda t: t[0]
-        )
-        before = None
-        while best != before:
+        root = math.sqrt(guess.size.length.value / guess.size.width.value)
+        disc = replace(guess, size_factors=(round(root, 3), round(1 / root, 3)), variance_floor=1.0)
+        self._climb(disc, 0.6 * _MOST_TRIALS)
+        self._climb(guess, _MOST_TRIALS)
+        best = sorted(self._tried.values(), key=itemgetter(0))[-_FINALISTS:]
+        return [replace(each, polarity=self._colours.polarity(np.array(each.weights[0]))) for _, each in best]
+
+    def _climb(self, guess: Model, most_trials: float) -> None:
+        mixes = [as_weights(mix) for mix in self._colours.mixes(guess.polarity)]
+        merit, best, before = -math.inf, guess, None
+        while best != before and len(self._tried) < most_trials:
             before = best
+            # Another mix may come first once the sizes are right.
+            for mix in mixes:
+                new_merit, mixed = self._try(replace(best, weights=mix))
+                if new_merit >= merit + LEAST_GAIN:
+                    merit, best = new_merit, mixed
             for move in self._moves(guess):
                 for direction in (1, -1):
                     origin = best
-                    while len(self._tried) < _MOST_TRIALS and (moved := move(best, direction)):
+                    while len(self._tried) < most_trials and (moved := move(best, direction)):
                         new_merit, moved = self._try(moved)
                         if new_merit < merit + LEAST_GAIN:
                             break
                         merit, best = new_merit, moved
                     if best != origin:
                         break
-        return replace(best, polarity=self._colours.polarity(np.array(best.weights[0])))
 
     def _moves(self, guess: Model) -> Iterator[Move]:
         if guess.network is None:
-            yield _stepping("variance_floor", (0.25, 1.0, 4.0, 16.0, 64.0))
+            yield _stepping("variance_floor", (0.3, 1.0, 3.0, 10.0, 30.0, 100.0))
         yield _rescale
-        yield _resizing(0)
-        yield _resizing(1)
+        yield from map(_resizing, ((1, 1), (1, 0), (0, 1)))
         if guess.network is None:
-            yield _stepping("ring", (1.0, 1.5, 2.5, 4.0))
-        yield _stepping("flank_share", (0.4, 0.6, 0.8, 0.9, 1.0))
-        # The bands that vary least along with the others are the ones that a discriminant may get wrong.
+            yield _stepping("ring", (1.0, 1.5, 2.0, 3.0, 4.0))
+        yield _stepping("flank_share", (0.6, 0.7, 0.8, 0.9, 1.0))
+        # Along the ground's own colours, each step in a mix changes it about as much.
         variances, axes = np.linalg.eigh(self._colours.ground)
         for axis in np.argsort(-variances)[: 4 * (len(variances) > 1)]:
             yield self._tinting(
@@ -201,16 +220,14 @@ def _stepping(name: str, values: Sequence[float]) -> Move:
     return move
 
 
-def _resizing(end: int) -> Move:
+def _resizing(ends: tuple[int, int]) -> Move:
+    """`ends` says whether the narrowest ellipse changes, and whether the longest does."""
+
     def move(model: Model, direction: int) -> Model | None:
-        factors = list(model.size_factors)
-        factors[end] = round(factors[end] * 1.2**direction, 3)
-        ordered = factors[0] * model.size.width.value <= factors[1] * model.size.length.value
-        return (
-            replace(model, size_factors=(factors[0], factors[1]))
-            if ordered and 0.5 < factors[end] < 1.8
-            else None
-        )
+        narrow, long = (np.array(model.size_factors) * 1.2 ** (direction * np.array(ends))).round(3).tolist()
+        ordered = narrow * model.size.width.value <= 1.01 * long * model.size.length.value
+        in_range = narrow > 0.5 and long < 1.8
+        return replace(model, size_factors=(narrow, long)) if ordered and in_range else None
 
     return move
 

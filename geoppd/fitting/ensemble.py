@@ -15,6 +15,8 @@ BATCH = 16
 _RATE = 0.025
 # Of a squared error in a square's count, beside the cross-entropy of one pixel. Squares start every 4 pixels.
 _COUNT_WEIGHT = 3.0
+# That weight fades once such errors stay above this for each label, as they are then mostly the labels' noise.
+_NOISY_MISCOUNT = 0.45
 _DECAY = 0.05
 # The networks share each pool of crops, for this many steps.
 _ROUND_STEPS = 25
@@ -26,7 +28,7 @@ class _Learner:
     def __init__(self, fold: int, channels: int, steps: int, rng: np.random.Generator) -> None:
         self.network = CentreNet(channels, _FIRST_LOGIT)
         self._descent = Descent(self.network, steps, _RATE, _DECAY)
-        self._fold, self._rng = fold, rng
+        self._fold, self._rng, self._miscount = fold, rng, 1.0
         # Elsewhere bfloat16 is emulated, and slower.
         self._half_precision = bool(torch.cpu.get_capabilities().get("avx512_bf16"))
 
@@ -42,15 +44,18 @@ class _Learner:
             )
             with torch.autocast("cpu", enabled=self._half_precision):
                 logits = self.network(channels.contiguous(memory_format=torch.channels_last))
-            self._descent.step(_loss(functional.pixel_shuffle(logits.float(), 2), density, weight.float()))
+            self._descent.step(
+                self._loss(functional.pixel_shuffle(logits.float(), 2), density, weight.float())
+            )
 
-
-def _loss(logits: torch.Tensor, density: torch.Tensor, weight: torch.Tensor) -> torch.Tensor:
-    """Cross-entropy puts the mass in the right place. It is lax about the amount, so small counts are added."""
-    placing = functional.binary_cross_entropy_with_logits(logits, density, weight)
-    excess = functional.avg_pool2d((logits.sigmoid() - density) * weight, 4, divisor_override=1)
-    miscounts = functional.avg_pool2d(excess, 2, stride=1, divisor_override=1)
-    return placing + _COUNT_WEIGHT * miscounts.square().sum() / logits.numel()
+    def _loss(self, logits: torch.Tensor, density: torch.Tensor, weight: torch.Tensor) -> torch.Tensor:
+        """Cross-entropy puts the mass in the right place, but is lax about the amount. Small counts see to that."""
+        placing = functional.binary_cross_entropy_with_logits(logits, density, weight, reduction="sum")
+        excess = functional.avg_pool2d((logits.sigmoid() - density) * weight, 4, divisor_override=1)
+        miscount = functional.avg_pool2d(excess, 2, stride=1, divisor_override=1).square().sum()
+        self._miscount += 0.05 * (miscount.item() / (float((density * weight).sum()) + 1) - self._miscount)
+        trust = 1 / (1 + (self._miscount / _NOISY_MISCOUNT) ** 4)
+        return (placing + _COUNT_WEIGHT * trust * miscount) / logits.numel()
 
 
 def train_ensemble(

@@ -16,14 +16,15 @@ from geoppd.solvers import auto, greedy
 from geoppd.solvers.problem import Solver, pose
 from geoppd.window import Window
 
-OVERLAPS = (0.3, 0.1, 0.5, 0.7, 0.99)
+OVERLAPS = (0.3, 0.1, 0.2, 0.4, 0.5, 0.7, 0.99)
 """The limits to try. The first is kept unless another is better."""
 LEAST_GAIN = 0.001
 """A setting that gains less merit than this is not worth a change."""
 
-# What a relative error in the count costs in F1: patch by patch, and in total.
-_MISCOUNT_COST, _BIAS_COST = 0.25, 0.5
-_SOLVER_ROUNDS = 3
+# What a relative error in the count costs in F1, once patch by patch and once in total.
+_MISCOUNT_COST = 0.5
+_SOLVER_ROUNDS = 2
+_ALL_FOLDS = np.ones(FOLDS, bool)
 
 
 class Score(NamedTuple):
@@ -80,13 +81,18 @@ class Trial:
         self._pairs = close_pairs(candidates, math.ceil(2 * candidates["major"].max(initial=1)))
         self._overlap = ellipse_overlaps(candidates, *self._pairs)
 
-    def quick_score(self, overlaps: Sequence[float] = OVERLAPS) -> Score:
-        """The best overlap limit, at the threshold for an unbiased count, under the greedy solver."""
+    def quick_score(self) -> Score:
+        """Like `validate`, but with no folds, and only for the two limits that the greedy solver does best with."""
+        choices = {overlap: self._select(self._floor, overlap, greedy.solve) for overlap in OVERLAPS}
+
+        def greedy_merit(overlap: float) -> float:
+            threshold = self._unbiased(choices[overlap], _ALL_FOLDS)
+            return self._score(choices[overlap] & (self._strength > threshold), threshold, overlap).merit
+
         scores = []
-        for overlap in overlaps:
-            chosen = self._select(self._floor, overlap, greedy.solve)
-            threshold = self._unbiased(chosen, np.ones(FOLDS, bool))
-            scores.append(self._score(chosen & (self._strength > threshold), threshold, overlap))
+        for overlap in sorted(OVERLAPS, key=greedy_merit)[-2:]:
+            threshold, _ = self._settle(choices[overlap], overlap, 0, math.inf)
+            scores.append(self._score(self._select(threshold, overlap, auto.solve), threshold, overlap))
         return _best(scores)
 
     def validate(self, low: float = 0, high: float = math.inf) -> Score:
@@ -97,22 +103,27 @@ class Trial:
         scores = []
         for overlap in OVERLAPS:
             greedy_choice = self._select(self._floor, overlap, greedy.solve)
-            threshold, surplus = self._floor, 0.0
-            # The default solver finds a few more objects than the greedy one, which the threshold allows for.
-            for round_ in range(_SOLVER_ROUNDS):
-                threshold = min(max(self._unbiased(greedy_choice, np.ones(FOLDS, bool), surplus), low), high)
-                if round_ < _SOLVER_ROUNDS - 1:
-                    chosen = self._select(threshold, overlap, auto.solve)
-                    counts = (
-                        self._count(each) for each in (chosen, greedy_choice & (self._strength > threshold))
-                    )
-                    surplus = (next(counts) + 1) / (next(counts) + 1) - 1
+            threshold, surplus = self._settle(greedy_choice, overlap, low, high)
             chosen = np.zeros(len(self._strength), bool)
             for fold in range(FOLDS):
                 own = min(max(self._unbiased(greedy_choice, np.arange(FOLDS) != fold, surplus), low), high)
                 chosen |= self._select(own, overlap, auto.solve, self._fold == fold)
             scores.append(self._score(chosen, threshold, overlap))
         return _best(scores)
+
+    def _settle(
+        self, greedy_choice: np.ndarray, overlap: float, low: float, high: float
+    ) -> tuple[float, float]:
+        """The unbiased threshold, and the share by which the default solver then outnumbers the greedy one.
+
+        One greedy choice gives the count at every threshold, which the other solver would have to be run for.
+        """
+        threshold, surplus = min(max(self._unbiased(greedy_choice, _ALL_FOLDS), low), high), 0.0
+        for _ in range(_SOLVER_ROUNDS):
+            count = self._count(self._select(threshold, overlap, auto.solve))
+            surplus = (count + 1) / (self._count(greedy_choice & (self._strength > threshold)) + 1) - 1
+            threshold = min(max(self._unbiased(greedy_choice, _ALL_FOLDS, surplus), low), high)
+        return threshold, surplus
 
     def _select(
         self, threshold: float, max_overlap: float, solver: Solver, among: np.ndarray | bool = True
@@ -145,7 +156,7 @@ class Trial:
         )
         accuracy = Accuracy(*(round(float(part.sum())) for part in (hits, found - hits, labelled - hits)))
         miscount = float(np.abs(found - labelled).sum() / labelled.sum())
-        merit = accuracy.f1 - _MISCOUNT_COST * miscount - _BIAS_COST * abs(accuracy.count_error)
+        merit = accuracy.f1 - _MISCOUNT_COST * (miscount + abs(accuracy.count_error))
         return Score(merit, threshold, max_overlap, accuracy)
 
 

@@ -30,7 +30,7 @@ _CROWDED_PX = 5
 _MARGIN = 24
 _MOST_PIXELS = 8e6
 # Where the count hardly depends on the threshold, an extreme one would only make the model brittle.
-_THRESHOLDS = 0.15, 0.85
+_THRESHOLDS = 0.2, 0.8
 _MOST_STEPS = 3400
 
 
