@@ -15,6 +15,8 @@ from geoppd.jit import kernel
 STRIDE = 8
 # Resampling blurs and takes time, so a step this close to a power of two is rounded to it.
 _SNAP_OCTAVES = 0.1
+# The longest length that a loose size range may reach, in units of the expected object size.
+_LONGEST_OBJECTS = 4
 
 
 @dataclass(frozen=True)
@@ -41,7 +43,10 @@ class Network:
 
     def step(self, width_px: float, length_px: float) -> float:
         """Image pixels per working pixel, for objects of this narrowest width and longest length."""
-        octaves = math.log2(math.sqrt(width_px * length_px) / self.object_px)
+        # A very wide range is a loose guess. Objects larger than expected are still found and smaller ones are
+        # not, so lean to the small end, as far as the longest object still fits the margin.
+        leaning_small = max(2 * width_px, length_px / _LONGEST_OBJECTS)
+        octaves = math.log2(min(math.sqrt(width_px * length_px), leaning_small) / self.object_px)
         if abs(octaves - round(octaves)) <= _SNAP_OCTAVES:
             octaves = round(octaves)
         # Enlarging more than twice adds cost and no detail.

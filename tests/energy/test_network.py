@@ -147,6 +147,8 @@ def test_a_pickled_network_gives_the_same_heat():
     np.testing.assert_array_equal(pickle.loads(pickle.dumps(NETWORK)).heat(planes), heat)
 
 
-@pytest.mark.parametrize(("size", "step"), [((4, 7), 1), ((8, 14), 2), ((39, 39), 7.5), ((1, 2), 0.5)])
+@pytest.mark.parametrize(
+    ("size", "step"), [((4, 7), 1), ((8, 14), 2), ((39, 39), 7.5), ((1, 2), 0.5), ((3, 24), 1.15)]
+)
 def test_step_brings_objects_to_the_size_that_the_network_knows(size, step):
     assert NETWORK.step(*size) == pytest.approx(step, rel=0.07)
