@@ -31,7 +31,7 @@ from geoppd.tiling.footprint import Footprint
 from geoppd.tiling.scheduler import InlineScheduler, Scheduler
 from geoppd.tiling.seams import Chooser, SeamPass
 from geoppd.tiling.tiles import TileJob, TileResult, blocks_near, plan_tiles, tile_shape
-from geoppd.vector.columns import DECIMALS, object_rows
+from geoppd.vector.columns import DECIMALS, centres_px, object_rows
 from geoppd.window import Window
 
 Progress = Callable[[float, int], None]
@@ -128,11 +128,9 @@ class Run:
     def _rows(self, objects: np.ndarray) -> geopandas.GeoDataFrame:
         step, grid = self._job.grid.step, self.raster.grid
         if self.zones is not None:
-            # Rounded as they are written, so that counting the layer again gives the same.
-            x, y = (
-                (objects[axis] * size).round(DECIMALS["x_px"]) for axis, size in zip("xy", step, strict=True)
+            counts, point, zone = self.zones.members(
+                np.column_stack(grid.to_map(*centres_px(objects, step, grid)))
             )
-            counts, point, zone = self.zones.members(np.column_stack(grid.to_map(x, y)))
             objects = objects.compress(counts)
             self._zone_counts += np.bincount(zone, minlength=len(self._zone_counts))
         rows = object_rows(objects, self._count + 1, step, grid, self.settings.geometry)

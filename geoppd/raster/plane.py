@@ -5,6 +5,7 @@ A working pixel's value depends on its place in the image alone, never on the wi
 """
 
 import math
+from functools import lru_cache
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -35,7 +36,7 @@ class WorkingGrid:
         self.weights = np.array(weights, np.float32, ndmin=2)
         self.step = step
         width, height = raster.grid.width, raster.grid.height
-        self.window = Window(0, 0, max(round(height / self.step[1]), 1), max(round(width / self.step[0]), 1))
+        self.window = Window(0, 0, max(round(height / step[1]), 1), max(round(width / step[0]), 1))
         self._bin_x, self._bin_y = (2 ** max(math.floor(math.log2(step)), 0) for step in self.step)
         self._binned = Window(0, 0, -(-height // self._bin_y), -(-width // self._bin_x))
 
@@ -106,6 +107,7 @@ def _round_up(value: int, multiple: int) -> int:
     return -(-value // multiple) * multiple
 
 
+@lru_cache(maxsize=256)
 def _taps(start: int, stop: int, ratio: float, size: int) -> tuple[np.ndarray, np.ndarray]:
     """The three source pixels under each output pixel and their shares: area averaging, or linear if enlarging."""
     centre = (np.arange(start, stop) + 0.5) * ratio

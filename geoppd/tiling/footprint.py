@@ -28,8 +28,8 @@ class Footprint:
 
     def cells(self, window: Window) -> Window:
         """The cells whose centres lie in a window of the working grid."""
-        top, bottom = np.searchsorted(self._centres[0], (window.top, window.bottom)).tolist()
-        left, right = np.searchsorted(self._centres[1], (window.left, window.right)).tolist()
+        top, bottom = self._centres[0].searchsorted((window.top, window.bottom)).tolist()
+        left, right = self._centres[1].searchsorted((window.left, window.right)).tolist()
         return Window(top, left, bottom, right)
 
     def centres(self, window: Window) -> tuple[np.ndarray, np.ndarray]:

@@ -15,12 +15,12 @@ from geoppd.tiling.footprint import Footprint
 from geoppd.tiling.seams import Chooser, Outcome
 from geoppd.window import Window
 
-BLOCK = 256
+BLOCK_ROWS, BLOCK_COLUMNS = 256, 512
 """Evidence is computed on blocks of this many working pixels, fixed to the image, whatever the tiles are."""
 
-_BLOCKS_A_TILE = 8
+_BLOCKS_A_TILE = 4
 _IMAGE_PIXELS_A_TILE = 4 << 20
-_BLOCKS_KEPT = 256
+_BLOCKS_KEPT = 64
 
 
 def tile_shape(tile_size: int | None, step: tuple[float, float]) -> tuple[int, int]:
@@ -30,8 +30,8 @@ def tile_shape(tile_size: int | None, step: tuple[float, float]) -> tuple[int, i
     """
     if tile_size is not None:
         return math.ceil(tile_size / step[1]), math.ceil(tile_size / step[0])
-    blocks = int(_IMAGE_PIXELS_A_TILE / (BLOCK * step[0] * BLOCK * step[1]))
-    return BLOCK, BLOCK * min(max(blocks, 1), _BLOCKS_A_TILE)
+    blocks = int(_IMAGE_PIXELS_A_TILE / (BLOCK_COLUMNS * step[0] * BLOCK_ROWS * step[1]))
+    return BLOCK_ROWS, BLOCK_COLUMNS * min(max(blocks, 1), _BLOCKS_A_TILE)
 
 
 def plan_tiles(area: Window, shape: tuple[int, int]) -> Iterator[Window]:
@@ -43,12 +43,15 @@ def blocks_near(
     touch: Callable[[np.ndarray], np.ndarray], grid: WorkingGrid, distance: tuple[int, int]
 ) -> np.ndarray:
     """Flag the blocks within `distance` (y, x) of some ground. `touch` tells which shapes on the map hold any."""
-    rows, columns = (np.arange(0, length, BLOCK) for length in grid.window.shape)
+    rows, columns = (
+        np.arange(0, grid.window.height, BLOCK_ROWS),
+        np.arange(0, grid.window.width, BLOCK_COLUMNS),
+    )
     pixels = grid.raster.grid
     wanted = np.empty((len(rows), len(columns)), bool)
     for row, top in enumerate(rows):
         low = np.column_stack([columns - distance[1], np.full(len(columns), top - distance[0])])
-        high = low + BLOCK + 2 * np.array(distance[::-1])
+        high = low + np.array([BLOCK_COLUMNS, BLOCK_ROWS]) + 2 * np.array(distance[::-1])
         corners = (np.clip(corner * grid.step, 0, (pixels.width, pixels.height)).T for corner in (low, high))
         boxes = shapely.box(*np.vstack(list(corners)))
         if pixels.bend is not None:
@@ -83,7 +86,7 @@ class TileJob:
     _blocks: Memo[Window, tuple[np.ndarray, np.ndarray]] = field(default_factory=lambda: Memo(_BLOCKS_KEPT))
 
     def __call__(self, tile: Window) -> TileResult:
-        blocks = list(tile.cells(BLOCK, BLOCK))
+        blocks = list(tile.cells(BLOCK_ROWS, BLOCK_COLUMNS))
         found, valid, cells = [], self.footprint.blank(tile), self.footprint.cells(tile)
         for block, (candidates, block_valid) in zip(
             blocks, self._blocks.values(blocks, self._search), strict=True
@@ -97,8 +100,9 @@ class TileJob:
         """Whether any block that the window touches has to be searched."""
         if self.wanted is None:
             return True
-        rows = slice(window.top // BLOCK, -(-window.bottom // BLOCK))
-        return bool(self.wanted[rows, window.left // BLOCK : -(-window.right // BLOCK)].any())
+        rows = slice(window.top // BLOCK_ROWS, -(-window.bottom // BLOCK_ROWS))
+        columns = slice(window.left // BLOCK_COLUMNS, -(-window.right // BLOCK_COLUMNS))
+        return bool(self.wanted[rows, columns].any())
 
     def _search(self, block: Window) -> tuple[np.ndarray, np.ndarray]:
         if not self.wants(block):

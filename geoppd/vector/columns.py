@@ -33,7 +33,7 @@ def object_rows(
     objects: np.ndarray, first_id: int, step: tuple[float, float], grid: "PixelGrid", geometry: str
 ) -> geopandas.GeoDataFrame:
     """Rows for objects on a working grid that has `step` (x, y) image pixels to a pixel."""
-    x, y = objects["x"] * step[0], objects["y"] * step[1]
+    x, y = centres_px(objects, step, grid)
     semi_axes = np.array(step)[:, None] * _semi_axes(objects["major"], objects["minor"], objects["angle"])
     length_px, width_px, angle_px = _measure(semi_axes)
     ground_steps = grid.ground_steps(x, y)
@@ -54,6 +54,18 @@ def object_rows(
         rings = np.stack(grid.to_map(*outlines_px(columns)), axis=-1)
         shapes = shapely.orient_polygons(shapely.polygons(rings))
     return geopandas.GeoDataFrame(columns, geometry=geopandas.array.GeometryArray(shapes, crs=grid.crs))
+
+
+def centres_px(
+    objects: np.ndarray, step: tuple[float, float], grid: "PixelGrid"
+) -> tuple[np.ndarray, np.ndarray]:
+    """The x and y of objects in image pixels, as they are written."""
+    # The last working pixel can overhang the image.
+    x, y = (
+        np.minimum(objects["x"] * step[0], grid.width - 0.01),
+        np.minimum(objects["y"] * step[1], grid.height - 0.01),
+    )
+    return x.round(DECIMALS["x_px"]), y.round(DECIMALS["y_px"])
 
 
 def outlines_px(rows: "pandas.DataFrame | dict[str, np.ndarray]") -> tuple[np.ndarray, np.ndarray]:

@@ -15,6 +15,7 @@ from geoppd.simulation.scene import Scene
 from geoppd.solvers import mbc, mbc_bp, mbd, rjmcmc, sampling
 from geoppd.solvers.cut import cut
 from geoppd.solvers.space import pack, space_of, total_energy, unpack
+from geoppd.tiling.tiles import BLOCK_COLUMNS, BLOCK_ROWS
 from geoppd.window import Window
 
 SAMPLERS = list(sampling.SAMPLERS)
@@ -155,9 +156,10 @@ def test_a_seed_repeats_whatever_the_tiles_and_workers(solver):
 
 @pytest.mark.parametrize("solver", SAMPLERS)
 def test_birds_on_the_borders_of_blocks_are_counted_once(solver):
-    birds = np.array([(256 + (n % 5 - 2) / 4, 256 - 12 * n) for n in range(10)])
+    birds = np.array([(BLOCK_ROWS + (n % 5 - 2) / 4, BLOCK_ROWS - 12 * n) for n in range(10)])
     birds = np.concatenate([birds, birds[1:, ::-1]])
-    y, x = np.mgrid[:280, :280] + 0.5
+    birds[:, 0] += BLOCK_COLUMNS - BLOCK_ROWS
+    y, x = np.mgrid[: BLOCK_ROWS + 24, : BLOCK_COLUMNS + 24] + 0.5
     image = 80.0 + 100 * sum(np.hypot(x - bird[0], y - bird[1]) < 2.6 for bird in birds)
     image += np.random.default_rng(0).normal(0, 6, image.shape)
     found = geoppd.detect(image, size=("4px", "7px"), solver=solver, polarity="bright")
