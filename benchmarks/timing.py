@@ -46,13 +46,13 @@ def detect(image, size_px, output, *options, **how):
     return timed(GEOPPD, "detect", image, "-o", output, *size, "--json", "--overwrite", *options, **how)
 
 
-def seconds(function, repeats=1):
+def seconds(function, repeats=1, clock=time.perf_counter):
     """The quickest of some calls."""
     times = []
     for _ in range(repeats):
-        start = time.perf_counter()
+        start = clock()
         function()
-        times.append(time.perf_counter() - start)
+        times.append(clock() - start)
     return min(times)
 
 
