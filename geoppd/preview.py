@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 import pandas
 from PIL import Image, ImageDraw
+from PIL.PngImagePlugin import PngInfo
 
 from geoppd.destination import staged
 from geoppd.errors import SettingError
@@ -61,5 +62,8 @@ class Preview:
             x, y = outlines_px(part)
             for ring in np.stack([x - left, y - top], axis=-1) * scale - 0.5:
                 draw.line([*ring.ravel().round().tolist(), *ring[0].round().tolist()], _OUTLINE)
+        # By these tags, in a PNG and in a JPEG, a batch knows that this is no photo to count.
+        tags = PngInfo()
+        tags.add_text("Software", "geoppd")
         with staged(path) as temporary:
-            image.save(temporary, compress_level=3, quality=92)
+            image.save(temporary, compress_level=3, quality=92, pnginfo=tags, comment="geoppd")

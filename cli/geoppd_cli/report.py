@@ -17,6 +17,7 @@ from geoppd_cli.options import given, json_option, overwrite_option
     "--clicks", metavar="LAYER", help="As for audit estimate: a point on each object in the quadrats."
 )
 @click.option("--all-clicked", is_flag=True, help="As for audit estimate: a quadrat with no click is empty.")
+@click.option("--scanned", is_flag=True, help="As for audit estimate: no group was missed whole.")
 @click.option("--image", metavar="IMAGE", help="The image, if it has moved since the detection.")
 @click.option("--density", metavar="MAP.tif", help="Also save the density map as a GeoTIFF.")
 @click.option("--title", help="The page's heading.  [default: the result's name]")

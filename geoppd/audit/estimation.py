@@ -5,6 +5,7 @@ import warnings
 from typing import Any
 
 import numpy as np
+import pandas
 import shapely
 
 from geoppd.audit import layer
@@ -162,16 +163,17 @@ def _zones(
         return []
     records = sample.records[: len(counts)]
     quadrat, zone = shapely.STRtree(site.zones).query(shapely.point_on_surface(sample.shapes), "within")
-    rows = []
+    by_zone, rows = pandas.Series(quadrat).groupby(zone).indices, []
     for index, row in enumerate(table_rows(site.survey.table)):
-        members = quadrat[zone == index]
-        inside = np.isin(np.arange(len(counts)), members)
+        members = quadrat[by_zone.get(index, [])]
+        counted = members[members < len(counts)]
         figures: dict[str, int | None] = {"total": None, "low": None, "high": None}
         if row["count"] is not None and edits is not None:
             figures["total"] = detected = int(row["count"] - edits[members].sum())
-            if inside.any():
+            if len(counted):
+                inside = np.isin(np.arange(len(counts)), counted)
                 found = _figures(estimate_total(records, counts, (inside, detected), scanned))
-                is_sure = inside.sum() >= LEAST_IN_A_ZONE or len(counts) == records["cells"][0]
+                is_sure = len(counted) >= LEAST_IN_A_ZONE or len(counts) == records["cells"][0]
                 figures |= found if is_sure else {"total": found["total"]}
-        rows.append({"zone": row["zone"], "count": row["count"], **figures, "quadrats": int(inside.sum())})
+        rows.append({"zone": row["zone"], "count": row["count"], **figures, "quadrats": len(counted)})
     return rows

@@ -6,6 +6,8 @@ from typing import NamedTuple, Self
 import numpy as np
 import shapely
 
+from geoppd.vector.shapes import points_in
+
 # The default side, in object lengths. The largest quadrat is a few screens at a zoom that shows objects.
 _LEAST_LENGTHS, _MOST_LENGTHS = 3, 128
 # The default quadrat holds this share of the detections, up to a number that is quick to count.
@@ -121,10 +123,8 @@ def build_frame(
 def holder(shapes: np.ndarray, xy: np.ndarray) -> np.ndarray:
     """The index of the shape that holds each point, or -1. A point on a shared edge goes to just one."""
     found = np.full(len(xy), -1)
-    for start in range(0, len(xy), 500_000):
-        points = shapely.STRtree(shapely.points(xy[start : start + 500_000]))
-        shape, point = points.query(shapes, "intersects")
-        found[start + point] = shape
+    shape, point = points_in(shapes, xy)
+    found[point] = shape
     return found
 
 

@@ -9,15 +9,13 @@ import numpy as np
 import pandas
 import shapely
 from affine import Affine
-from pyproj import Geod
 
 from geoppd.destination import PathLike
 from geoppd.errors import InputError, SettingError
+from geoppd.geodesy import metres_per_unit
 from geoppd.survey.counts import read_survey
 from geoppd.survey.fingerprints import digest
 from geoppd.units import Length, parse_length
-from geoppd.vector.formats import WGS84
-from geoppd.vector.layers import reproject_xy
 
 _USUAL_LENGTH = Length(10, "px")
 _NUDGE_PX = 0.00037
@@ -49,13 +47,11 @@ class Site:
         ground = self.survey.ground
         if ground.fixed_scale is not None:
             return np.eye(2) * math.sqrt(1 / ground.pixel_area if self.unit == "px" else ground.fixed_scale)
-        step = 100 * math.sqrt(ground.pixel_area)
-        lon, lat = reproject_xy(self._origin + step * np.array([(0, 0), (1, 0), (0, 1)]), self.crs, WGS84).T
-        azimuth, _, metres = Geod(ellps="WGS84").inv(lon[[0, 0]], lat[[0, 0]], lon[1:], lat[1:])
-        angle = math.radians(azimuth[0] - azimuth[1])
+        along_x, along_y = np.array([1, 1j]) @ metres_per_unit(self.crs, self._origin[None])[0]
+        angle = np.angle(along_y / along_x)
         # Rounded, so that in a conformal CRS the quadrats run exactly along the map's axes.
         shear, height = round(math.cos(angle), 3), abs(math.sin(angle))
-        return np.array([[metres[0], metres[1] * shear], [0, metres[1] * height]]) / step
+        return np.array([[1, shear], [0, height]]) * np.abs([along_x, along_y])
 
     def points_to_plane(self, xy: np.ndarray) -> np.ndarray:
         """Nudged, so that a point on a line is in the quadrat above or to the right whatever the rounding."""

@@ -11,7 +11,6 @@ from xml.etree import ElementTree
 import geopandas as gpd
 import numpy as np
 import pandas as pd
-import shapely
 from numpy.typing import NDArray
 from pyproj import CRS
 
@@ -28,6 +27,7 @@ from geoppd.vector.layers import (
     split_layer_name,
 )
 from geoppd.vector.result import Result, read_result
+from geoppd.vector.shapes import centres
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt")
 LABEL_SUFFIXES = (*TABLE_SUFFIXES, ".xml", ".pnt", *LAYER_SUFFIXES)
@@ -104,11 +104,6 @@ def keep_classes(all_marks: Sequence[Marks], classes: Sequence[str] | str | None
 def recorded_image(record: dict[str, Any] | None) -> str | None:
     """The path of the image that a result was made from."""
     return ((record or {}).get("image") or {}).get("path")
-
-
-def centres(objects: gpd.GeoDataFrame) -> NDArray[np.float64]:
-    """The centre of each point, box or outline, in the layer's CRS."""
-    return shapely.get_coordinates(shapely.centroid(np.asarray(objects.geometry.array)))
 
 
 def _read_gis_file(path: Path, layer: str | None, class_column: str | None) -> Marks:

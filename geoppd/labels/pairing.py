@@ -12,12 +12,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from geoppd.errors import GeoppdWarning, InputError
+from geoppd.file_names import IMAGE_SUFFIXES, base_name
 from geoppd.labels.marks import Marks, read_marks
 from geoppd.tables import fold
 from geoppd.vector.layers import LAYER_SUFFIXES, LayerSource, split_layer_name
 from geoppd.vector.result import read_record
-
-IMAGE_SUFFIXES = (".tif", ".tiff", ".png", ".jpg", ".jpeg", ".jp2", ".vrt", ".img", ".bmp", ".webp")
 
 # In order of preference. A .txt beside an image is more often notes than labels.
 _PER_IMAGE_SUFFIXES = (".csv", ".tsv", ".xml", *LAYER_SUFFIXES)
@@ -220,11 +219,6 @@ class Folder:
 
 def is_image(path: Path) -> bool:
     return path.suffix.lower() in IMAGE_SUFFIXES
-
-
-def base_name(name: str) -> str:
-    """The file name in a path from any system."""
-    return PureWindowsPath(name).name
 
 
 def _check_one_image(labels: Path, images: list[Path]) -> None:

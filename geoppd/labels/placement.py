@@ -10,11 +10,13 @@ from numpy.typing import NDArray
 from pyproj import CRS
 
 from geoppd.errors import InputError
+from geoppd.geodesy import is_on_earth
 from geoppd.labels.marks import Marks
 from geoppd.raster import PixelGrid
 from geoppd.raster.grid import PHOTO_TRANSFORM
 from geoppd.vector.formats import WGS84
 from geoppd.vector.layers import reproject, reproject_xy
+from geoppd.vector.shapes import polygons_of
 
 Points = NDArray[np.float64]
 
@@ -45,7 +47,7 @@ def marks_to_pixels(marks: Marks, grid: PixelGrid) -> Points:
     if _on_image(marks.xy, grid).any() and (grid.crs is None or np.ptp(marks.xy, axis=0).max() > 1):
         return marks.xy
     readings = (
-        map_to_pixels(marks.xy, crs, grid) for crs in ([None, WGS84] if _is_on_earth(grid) else [None])
+        map_to_pixels(marks.xy, crs, grid) for crs in ([None, WGS84] if is_on_earth(grid.crs) else [None])
     )
     return next((points for points in readings if _on_image(points, grid).any()), marks.xy)
 
@@ -70,10 +72,6 @@ def place_marks(
             "of the width and height: multiply them by those."
         )
     return np.clip(points[inside], 0, (grid.width, grid.height))
-
-
-def _is_on_earth(grid: PixelGrid) -> bool:
-    return grid.crs is not None and grid.crs.geodetic_crs is not None
 
 
 def _is_plain_photo(grid: PixelGrid) -> bool:
@@ -106,7 +104,7 @@ def _likely_cause(marks: Marks, points: Points, grid: PixelGrid) -> str:
                 f"The layer says that its CRS is {marks.crs.name}, but the numbers fit {grid.crs.name}. "
                 "Assign that CRS to it."
             )
-        if marks.crs is None and _is_on_earth(grid) and fit(map_to_pixels(xy, WGS84, grid)):
+        if marks.crs is None and is_on_earth(grid.crs) and fit(map_to_pixels(xy, WGS84, grid)):
             return "They look like degrees. Assign EPSG:4326 to the layer."
         if not in_pixels and (fit(xy) or fit(xy * (1, -1))):
             return "They look like pixels, made on a copy without georeferencing. Give them as a CSV of x,y."
@@ -136,9 +134,7 @@ def patches_to_pixels(patches: gpd.GeoDataFrame, grid: PixelGrid) -> shapely.Geo
 
 def regions_on_image(area: shapely.Geometry, grid: PixelGrid) -> list[shapely.Polygon]:
     """The separate polygons of `area` that lie on the image, from the top."""
-    parts = shapely.get_parts(
-        shapely.get_parts(area.intersection(shapely.box(0, 0, grid.width, grid.height)))
-    )
+    parts = polygons_of(area.intersection(shapely.box(0, 0, grid.width, grid.height))).geoms
     return sorted((part for part in parts if part.area >= 1), key=lambda part: part.bounds[1::-1])
 
 

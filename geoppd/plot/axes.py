@@ -7,6 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.font_manager import FontProperties
 from mpl_toolkits.axes_grid1.anchored_artists import AnchoredSizeBar
 
+from geoppd.geodesy import is_on_earth
 from geoppd.plot.cells import round_length
 from geoppd.raster import PixelGrid
 from geoppd.window import Window
@@ -70,7 +71,7 @@ def add_scale_bar(ax: Axes, grid: PixelGrid, window: Window) -> None:
 
 def add_north_arrow(ax: Axes, grid: PixelGrid, window: Window) -> None:
     """True north, where the image lies on the globe."""
-    if grid.crs is None or grid.crs.geodetic_crs is None:
+    if not is_on_earth(grid.crs):
         return
     steps = grid.ground_steps([(window.left + window.right) / 2], [(window.top + window.bottom) / 2])
     if steps is None or not np.linalg.det(steps[0]):

@@ -92,6 +92,7 @@ class Cells:
                     np.array([density, np.where(np.isnan(density), np.nan, self.counts)], np.float32)
                 )
                 dataset.descriptions = self.unit, "objects"
+                dataset.update_tags(TIFFTAG_SOFTWARE="geoppd")  # So that a batch passes over it.
             with staged(path) as temporary:
                 temporary.write_bytes(memory.read())
 

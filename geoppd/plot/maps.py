@@ -23,6 +23,7 @@ from geoppd.raster import PixelGrid, Raster, open_raster
 from geoppd.raster.picture import picture
 from geoppd.settings import check_number
 from geoppd.vector.columns import outlines_px
+from geoppd.vector.shapes import polygons_of
 from geoppd.window import Window
 
 _YELLOW = "#ffd92e"
@@ -226,8 +227,7 @@ def _label_zones(ax: Axes, placed: Placed, window: Window) -> None:
 
 def _ground_patch(placed: Placed, window: Window, **style: Any) -> PathPatch:
     outline = shapely.orient_polygons(shapely.simplify(placed.footprint, max(window.shape) / 3000))
-    polygons = [part for part in shapely.get_parts(shapely.get_parts(outline)) if part.area > 0]
-    return patch_from_polygon(shapely.MultiPolygon(polygons), linewidth=0.5, **style)
+    return patch_from_polygon(polygons_of(outline), linewidth=0.5, **style)
 
 
 def _halo(width: float) -> list[Any]:

@@ -1,6 +1,5 @@
 """A result put back on the pixels of its image, whatever its CRS and however it has been edited."""
 
-import re
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Self, TypeAlias
@@ -14,12 +13,15 @@ from pyproj import CRS
 
 from geoppd.destination import PathLike
 from geoppd.errors import InputError
+from geoppd.file_names import base_name
 from geoppd.raster import PixelGrid, Raster, open_raster
 from geoppd.raster.gdal import is_remote
 from geoppd.survey.counts import Survey, read_survey
 from geoppd.units import parse_length
 from geoppd.vector.columns import DECIMALS
 from geoppd.vector.layers import reproject_xy, split_layer_name
+from geoppd.vector.record import of_detection
+from geoppd.vector.shapes import centres
 from geoppd.window import Window
 
 ResultSource: TypeAlias = "geopandas.GeoDataFrame | PathLike | Placed"
@@ -80,9 +82,9 @@ def place(result: ResultSource, image: Any = None, *, find_image: bool = False) 
     if isinstance(result, Placed):
         return result
     if isinstance(result, geopandas.GeoDataFrame):
-        record = result.attrs.get("geoppd")
+        record = of_detection(result.attrs.get("geoppd"))
         found = _open_image(record, image, Path(), find_image)
-        xy = shapely.get_coordinates(shapely.centroid(np.asarray(result.geometry.array)))
+        xy = centres(result)
         return _place(result[~(result.geometry.isna() | result.is_empty)], xy, result.crs, record, found)
     return place_survey(read_survey(result), split_layer_name(result)[0], image, find_image=find_image)
 
@@ -102,15 +104,6 @@ def place_survey(survey: Survey, path: Path, image: Any = None, *, find_image: b
         zones=dict(zip(survey.zones.names, in_pixels(survey.zones.shapes), strict=True)),
         excluded=list(in_pixels(survey.zones.excluded)),
     )
-
-
-def file_name(path: str) -> str:
-    r"""A path from any system, without its folders.
-
-    >>> file_name(r"C:\Users\ann\cape.tif"), file_name("/home/ann/zones.gpkg:sections")
-    ('cape.tif', 'zones.gpkg:sections')
-    """
-    return re.split(r"[/\\]", path.rstrip("/\\"))[-1]
 
 
 def _place(
@@ -145,7 +138,7 @@ def _to_pixels(xy: np.ndarray, crs: CRS | None, grid: PixelGrid) -> np.ndarray:
 
 
 def _recorded_grid(record: dict[str, Any] | None) -> PixelGrid | None:
-    if record is None or "transform" not in record["image"]:
+    if record is None:
         return None
     image, resolution = record["image"], record["settings"].get("resolution")
     return PixelGrid(
@@ -185,7 +178,7 @@ def _open_image(record: dict[str, Any] | None, image: Any, folder: Path, find: b
     if not recorded or grid is None:
         return None
     # A result may come from someone else, so an address in it is never fetched.
-    for path in [Path(recorded)] * (not is_remote(recorded)) + [folder / file_name(recorded)]:
+    for path in [Path(recorded)] * (not is_remote(recorded)) + [folder / base_name(recorded)]:
         try:
             raster = open_raster(path)
         except InputError:

@@ -8,8 +8,8 @@ from affine import Affine
 from rasterio.crs import CRS
 
 from geoppd.errors import InputError
+from geoppd.file_names import without_secrets
 from geoppd.raster.bands import label_of
-from geoppd.raster.gdal import without_secrets
 from geoppd.raster.georeference import build_grid
 from geoppd.raster.grid import PixelGrid
 from geoppd.raster.source import Header, Pixels, check_dimensions, working_dtype

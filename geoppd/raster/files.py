@@ -14,6 +14,7 @@ from rasterio.enums import ColorInterp, MaskFlags
 from rasterio.errors import RasterioIOError
 
 from geoppd.errors import InputError
+from geoppd.file_names import without_secrets
 from geoppd.raster import gdal
 from geoppd.raster.arrays import ArraySource
 from geoppd.raster.bands import label_of
@@ -110,7 +111,7 @@ class BorrowedSource(_DatasetSource):
     def __init__(self, dataset: Dataset, path: str | None) -> None:
         self._dataset = dataset
         self._lock = threading.Lock()
-        name = gdal.without_secrets(dataset.name)
+        name = without_secrets(dataset.name)
         with gdal.reading(name):
             super().__init__(dataset, name, path)
 
@@ -131,7 +132,7 @@ class BorrowedSource(_DatasetSource):
 def open_path(path: str | os.PathLike[str]) -> FileSource:
     name = os.fspath(path)
     if gdal.is_remote(name):
-        return FileSource(name, gdal.without_secrets(name))
+        return FileSource(name, without_secrets(name))
     local = Path(name).expanduser().absolute()
     if not os.path.exists(local):  # noqa: PTH110  (Path.exists raises on a folder that may not be entered)
         raise InputError(f"{name} does not exist. Check the spelling and the folder.")
@@ -160,7 +161,7 @@ def borrow_dataset(dataset: Dataset) -> FileSource | BorrowedSource:
     if path is not None and isinstance(dataset, rasterio.DatasetReader):
         # Handles of our own read in parallel. Options that we cannot see, such as an overview, rule them out.
         try:
-            source = FileSource(path, gdal.without_secrets(dataset.name), **dataset.options)
+            source = FileSource(path, without_secrets(dataset.name), **dataset.options)
         except InputError:
             return BorrowedSource(dataset, path)
         if source.header.grid.window.shape == dataset.shape:
@@ -210,7 +211,7 @@ def _read_header(dataset: Dataset, name: str, path: str | None) -> Header:
         block_shape=block_shape,
         format=dataset.driver,
         nodata=nodata,
-        path=path and gdal.without_secrets(path),
+        path=path and without_secrets(path),
         files=tuple(dict.fromkeys(files)),
         is_palette=is_palette,
         is_sequential=is_sequential,

@@ -15,6 +15,7 @@ from rasterio.env import get_gdal_config, set_gdal_config
 from rasterio.errors import CRSError, NotGeoreferencedWarning, RasterioError
 
 from geoppd.errors import InputError
+from geoppd.file_names import without_secrets
 
 _BLOCK_CACHE_BYTES = 32 * 2**20
 _SETTINGS = {
@@ -74,15 +75,6 @@ def open_dataset(path: str, **options: Any) -> rasterio.DatasetReader:
 def is_remote(path: str) -> bool:
     """Whether this is a URL or one of GDAL's virtual paths, as opposed to a file on disk."""
     return re.match(r"/vsi\w+[/?]|[A-Za-z][\w+]+://", path) is not None
-
-
-def without_secrets(text: str) -> str:
-    """Drop passwords and signed queries from URLs, since names go into results that people share.
-
-    >>> without_secrets("https://ann:pw@example.org/a.tif?token=12")
-    'https://example.org/a.tif'
-    """
-    return re.sub(r"(\w://)(?:[^/\s]*@)?([^?\s]*)(?:\?[^\s')]*)?", r"\1\2", text)
 
 
 def is_quirky_jpeg(path: Path, error: InputError) -> bool:

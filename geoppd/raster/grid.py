@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass, field
-from functools import cached_property, lru_cache
+from functools import cached_property
 
 import numpy as np
 import pyproj
@@ -10,6 +10,7 @@ from affine import Affine
 from numpy.polynomial.chebyshev import chebval2d
 from numpy.typing import ArrayLike
 
+from geoppd.geodesy import geodesic_steps
 from geoppd.window import Window
 
 PHOTO_TRANSFORM = Affine(1, 0, 0, 0, -1, 0)
@@ -112,7 +113,7 @@ class PixelGrid:
         map_steps = np.stack([map_x[1:] - map_x[0], map_y[1:] - map_y[0]]).transpose(2, 0, 1)
         steps = None
         if self.crs is not None:
-            steps = _geodesic_steps(self.crs, map_x, map_y)
+            steps = geodesic_steps(self.crs, map_x, map_y)
             if not self.crs.is_geographic:
                 # Local systems, and places outside a projection's domain, have only their unit to go by.
                 steps = _finite_or(steps, map_steps * self.crs.axis_info[0].unit_conversion_factor)
@@ -133,28 +134,3 @@ def _apply(transform: Affine, x: np.ndarray, y: np.ndarray) -> tuple[np.ndarray,
 def _cell_centres(length: int) -> np.ndarray:
     count = min(math.ceil(length / _MIN_CELL_PX), _MAX_CELLS_A_SIDE)
     return (np.arange(count) + 0.5) * (length / count)
-
-
-def _geodesic_steps(crs: pyproj.CRS, map_x: np.ndarray, map_y: np.ndarray) -> np.ndarray | None:
-    """East and north, in metres, from the points of row 0 to those of rows 1 and 2."""
-    globe = _globe(crs.srs)
-    if globe is None:
-        return None
-    to_angles, degrees_per_unit, ellipsoid = globe
-    lon, lat = np.multiply(to_angles.transform(map_x, map_y), degrees_per_unit)
-    azimuth, _, distance = ellipsoid.inv(lon[[0, 0]], lat[[0, 0]], lon[1:], lat[1:])
-    azimuth = np.radians(azimuth)
-    return np.stack([distance * np.sin(azimuth), distance * np.cos(azimuth)]).transpose(2, 0, 1)
-
-
-@lru_cache(maxsize=32)
-def _globe(definition: str) -> tuple[pyproj.Transformer, float, pyproj.Geod] | None:
-    crs = pyproj.CRS(definition)
-    geodetic, ellipsoid = crs.geodetic_crs, crs.get_geod()
-    if geodetic is None or ellipsoid is None:
-        return None
-    try:
-        to_angles = pyproj.Transformer.from_crs(crs, geodetic, always_xy=True)
-    except pyproj.exceptions.ProjError:
-        return None
-    return to_angles, math.degrees(geodetic.axis_info[0].unit_conversion_factor), ellipsoid

@@ -8,9 +8,10 @@ from typing import Any
 
 from pyproj import CRS
 
+from geoppd.file_names import base_name
 from geoppd.plot.axes import length_text
-from geoppd.plot.placed import file_name
 from geoppd.units import parse_length
+from geoppd.vector.record import of_detection
 
 _EVIDENCE = {
     "network": "a small convolutional network, supplied with geoppd and trained on simulated scenes only",
@@ -46,7 +47,7 @@ def describe_methods(records: Iterable[dict[str, Any]]) -> Methods | None:
     values: dict[str, Counter[str]] = {}
     runs = 0
     for record in records:
-        if "evidence" in record["summary"] and "transform" in record["image"]:
+        if of_detection(record) and "evidence" in record["summary"]:
             runs += 1
             for name, value in _settings(record).items():
                 values.setdefault(name, Counter()).update([value] if value else [])
@@ -74,14 +75,14 @@ def _settings(record: dict[str, Any]) -> dict[str, str | None]:
             f"{band} {weight:.2g}" for band, weight in zip(image["bands"], weights, strict=False) if weight
         ),
         "Evidence": summary["evidence"],
-        "Model": model and f"{file_name(model['name'])} (SHA-256 {model['sha256'][:12]})",
+        "Model": model and f"{base_name(model['name'])} (SHA-256 {model['sha256'][:12]})",
         "Threshold": f"{summary['threshold']:.4g}",
         "Overlap limit": f"{summary['max_overlap']:.0%}",
         "Overlap cost": f"{settings['overlap_cost']:g}" if settings.get("overlap_cost") else None,
         "Solver": summary["solver"],
         "Seed": str(settings["seed"]) if summary["solver"] in _SEEDED else None,
-        "Zones": settings.get("zones") and file_name(settings["zones"]),
-        "Exclusions": settings.get("exclude") and file_name(settings["exclude"]),
+        "Zones": settings.get("zones") and base_name(settings["zones"]),
+        "Exclusions": settings.get("exclude") and base_name(settings["exclude"]),
     }
 
 

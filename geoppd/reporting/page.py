@@ -27,6 +27,7 @@ def report(
     audit: PathLike | None = None,
     clicks: PathLike | None = None,
     all_clicked: bool = False,
+    scanned: bool = False,
     image: Any = None,
     density: PathLike | None = None,
     title: str | None = None,
@@ -42,7 +43,7 @@ def report(
         The page, and whether it and `density` may replace files.
     audit
         Counted quadrats from `geoppd.audit.sample`. They give the corrected count and its interval.
-    clicks, all_clicked
+    clicks, all_clicked, scanned
         As for `geoppd.audit.estimate`.
     image
         The image, if it is neither where it was nor beside the result.
@@ -63,8 +64,10 @@ def report(
         )
     if density is not None and Path(density).suffix.lower() not in (".tif", ".tiff"):
         raise SettingError(f"The density map {density} is a GeoTIFF: end its name in .tif.")
-    if audit is None and (clicks is not None or all_clicked):
-        raise SettingError("--clicks and --all-clicked are about counted quadrats. Give those with --audit.")
+    if audit is None and (clicks is not None or all_clicked or scanned):
+        raise SettingError(
+            "--clicks, --all-clicked and --scanned are about counted quadrats. Give those with --audit."
+        )
     check_destination(output, overwrite=overwrite)
     path, estimate = split_layer_name(result)[0], None
     if path.is_dir():
@@ -72,7 +75,7 @@ def report(
         template, content, name = "batch.html", describe_batch(path), path.resolve().name
     else:
         if audit is not None:
-            estimate = estimate_total(result, audit, clicks=clicks, all_clicked=all_clicked)
+            estimate = estimate_total(result, audit, clicks=clicks, all_clicked=all_clicked, scanned=scanned)
         template, content, name = (
             "result.html",
             _one_result(result, estimate, image, density, overwrite),

@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from geoppd.file_names import base_name
 from geoppd.plot.axes import length_text
-from geoppd.plot.placed import Placed, file_name
+from geoppd.plot.placed import Placed
 from geoppd.reporting.figures import result_figures
 from geoppd.reporting.methods import describe_methods, pixel_text
 from geoppd.survey.counts import Survey, table_rows
@@ -35,7 +36,7 @@ def describe_result(survey: Survey, placed: Placed, estimate: dict[str, Any] | N
         "area": area if area and area > 0 else None,
         "is_unsurveyed": survey.footprint is not None and survey.footprint.is_empty,
         "pixel_size": pixel_text(placed.grid.pixel_size) if record or placed.raster else None,
-        "image_name": file_name(record["image"]["name"]) if record else None,
+        "image_name": base_name(record["image"]["name"]) if record else None,
         "edits": _edits(survey, placed),
         "zones": _zones(survey, estimate) | {"is_numbered": is_numbered},
         "has_exclusions": bool(placed.excluded),

@@ -6,7 +6,7 @@ from typing import Any
 
 import pandas
 
-from geoppd.plot.placed import file_name
+from geoppd.file_names import base_name
 
 BLANK = "\N{EN DASH}"
 _SPACE = "\N{NO-BREAK SPACE}"
@@ -56,10 +56,10 @@ def without_folders(message: str, image: str) -> str:
     'a.tif cannot be read: b.tif is missing.'
     """
     # A path is taken to end at the image's name, unless what follows leads on to a further folder.
-    ending = rf"(?<=[/\\])({re.escape(file_name(image))})(?=$|[:,.)]? (?:[^/\\]*$|[^/\\]*[\s(](?:\w:)?[/\\]))"
+    ending = rf"(?<=[/\\])({re.escape(base_name(image))})(?=$|[:,.)]? (?:[^/\\]*$|[^/\\]*[\s(](?:\w:)?[/\\]))"
     return "".join(_FOLDERS.sub("", piece) for piece in re.split(ending, message))
 
 
 FILTERS: dict[str, Callable[..., str]] = {
-    function.__name__: function for function in (whole, rounded, percent, area, counted, file_name)
+    function.__name__: function for function in (whole, rounded, percent, area, counted, base_name)
 }

@@ -9,9 +9,9 @@ from pathlib import Path, PurePosixPath
 from typing import Any, NamedTuple
 
 from geoppd.errors import InputError
+from geoppd.file_names import IMAGE_SUFFIXES
 from geoppd.survey.dates import date_in_name, is_year
 
-IMAGE_SUFFIXES = (".tif", ".tiff", ".jpg", ".jpeg", ".png", ".jp2", ".vrt", ".img", ".webp", ".bmp", ".ntf")
 # These cannot be read, and fail with advice, which is better than leaving a survey out.
 _PROPRIETARY_SUFFIXES = (".ecw", ".sid")
 _SIDECAR = re.compile(

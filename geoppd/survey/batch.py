@@ -12,8 +12,9 @@ import pandas
 from geoppd.config import with_config
 from geoppd.destination import PathLike, reporting_failure
 from geoppd.errors import GeoppdError, InputError, OutputError
+from geoppd.file_names import IMAGE_SUFFIXES
 from geoppd.settings import Settings, check_choice
-from geoppd.survey.archive import IMAGE_SUFFIXES, Entry, PassedOver, walk
+from geoppd.survey.archive import Entry, PassedOver, walk
 from geoppd.survey.counts import read_survey, table_rows
 from geoppd.survey.fingerprints import file_digest
 from geoppd.survey.manifest import read_manifest

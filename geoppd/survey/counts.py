@@ -12,16 +12,18 @@ import numpy as np
 import pandas
 import shapely
 from affine import Affine
-from pyproj import CRS, Geod
+from pyproj import CRS
 
 from geoppd.destination import PathLike, check_destination
 from geoppd.errors import GeoppdWarning, OutputError
+from geoppd.geodesy import is_on_earth, metres_per_unit
 from geoppd.survey.zone_layers import ZoneLayer, read_exclusions, read_zones
 from geoppd.survey.zones import Zones, place_zones
 from geoppd.tables import write_table
-from geoppd.vector.formats import WGS84
-from geoppd.vector.layers import LayerSource, reproject, reproject_xy, split_layer_name
+from geoppd.vector.layers import LayerSource, reproject, split_layer_name
+from geoppd.vector.record import of_detection
 from geoppd.vector.result import read_result
+from geoppd.vector.shapes import centres
 
 WHOLE_IMAGE = "all"
 """The name of the one row of a result that has no zones."""
@@ -56,23 +58,15 @@ class Ground:
         pixel_area = abs(transform.determinant)
         scale = math.prod(image["pixel_size_m"] or [math.nan]) / pixel_area
         is_photo = crs is None and transform == Affine.scale(1, -1)
-        return cls(crs, is_photo, pixel_area, None if _is_on_earth(crs) and resolution is None else scale)
+        return cls(crs, is_photo, pixel_area, None if is_on_earth(crs) and resolution is None else scale)
 
     def scale(self, shapes: np.ndarray) -> np.ndarray:
         """Square metres to a square map unit, at the middle of each shape."""
-        if self.fixed_scale is not None or not _is_on_earth(self.crs):
-            return np.full(len(shapes), self.fixed_scale or math.nan)
-        assert self.crs is not None
+        if self.fixed_scale is not None:
+            return np.full(len(shapes), self.fixed_scale)
         middle = shapely.bounds(shapes).reshape(-1, 2, 2).mean(axis=1)
-        step = 1e-5 if self.crs.is_geographic else 1.0
-        corners = middle + step * np.array([[[0, 0]], [[1, 0]], [[0, 1]]])
-        lon, lat = reproject_xy(corners.reshape(-1, 2), self.crs, WGS84).T.reshape(2, 3, -1)
-        azimuth, _, metres = Geod(ellps="WGS84").inv(lon[[0, 0]], lat[[0, 0]], lon[1:], lat[1:])
-        return metres[0] * metres[1] * np.abs(np.sin(np.radians(azimuth[0] - azimuth[1]))) / step**2
-
-
-def _is_on_earth(crs: CRS | None) -> bool:
-    return crs is not None and crs.geodetic_crs is not None
+        (a, b), (c, d) = metres_per_unit(self.crs, middle).transpose(1, 2, 0)
+        return np.abs(a * d - b * c)
 
 
 @dataclass(frozen=True, eq=False)
@@ -120,12 +114,13 @@ def read_survey(
 ) -> Survey:
     """Read a result with the zones and exclusions stored in it, or with others in their place."""
     objects, record, footprint = read_result(result)
+    record = of_detection(record)
     stored = {
         name: ZoneLayer.from_record(record[name])
         for name in ("zones", "exclude")
         if record and name in record
     }
-    if record is None or "crs" not in record["image"]:
+    if record is None:
         ground = Ground(objects.crs, is_photo=objects.crs is None and bool(objects.total_bounds[3] <= 0))
     else:
         ground = Ground.of_image(record["image"], record["settings"].get("resolution"))
@@ -142,13 +137,14 @@ def read_survey(
             warn_if_missed(placed, footprint, ground, str(result))
     if objects.crs is not None and ground.crs is not None and objects.crs != ground.crs:
         objects = objects.to_crs(ground.crs)
-    xy = shapely.get_coordinates(shapely.centroid(np.asarray(objects.geometry.array)))
+    xy = centres(objects)
     counts, point, zone = placed.members(xy)
-    objects = objects[counts].reset_index(drop=True)
+    if not counts.all():
+        objects, xy = objects[counts].reset_index(drop=True), xy[counts]
     if placed.layer is not None:
         objects["zone"] = placed.label(point, zone)
     members = (np.cumsum(counts) - 1)[point], zone
-    return Survey(objects, xy[counts], int((~counts).sum()), footprint, placed, members, ground, record)
+    return Survey(objects, xy, int((~counts).sum()), footprint, placed, members, ground, record)
 
 
 def count(

@@ -3,7 +3,6 @@
 import math
 import os
 import re
-import unicodedata
 import warnings
 from collections.abc import Callable
 from contextlib import suppress
@@ -15,9 +14,10 @@ from urllib.parse import unquote, urlsplit
 
 from geoppd.config import as_option
 from geoppd.errors import GeoppdWarning, InputError
+from geoppd.file_names import without_secrets
 from geoppd.survey.archive import Entry, plain_name, site_and_date
 from geoppd.survey.dates import read_dates
-from geoppd.tables import Table, column_key, read_table
+from geoppd.tables import Table, column_key, fold, read_table
 
 _IMAGE = ("image", "image_path", "path", "file", "filename", "file_name", "image_name", "mosaic", "photo")
 _SITE = ("site", "site_name", "colony", "location")
@@ -58,7 +58,11 @@ def read_manifest(path: Path) -> list[Entry]:
     entries = []
     rows = zip(cells.index, sources, _mirrors(sources, folder), _options(table, folder), strict=True)
     for row, (line, source, mirror, options) in enumerate(rows):
-        image = mirror.as_posix() if Path(source).is_relative_to(folder) else source.partition("?")[0]
+        image = (
+            mirror.as_posix()
+            if Path(source).is_relative_to(folder)
+            else without_secrets(source.partition("?")[0])
+        )
         own_site, own_date = site_and_date(mirror)
         place = own_site if sites is None else sites[row], own_date if dates is None else dates[row]
         entries.append(Entry(image, source, mirror, *place, options, f"{path}, line {line}"))
@@ -83,7 +87,7 @@ def _locate(folder: Path, cell: str, listing: Callable[[Path], dict[str, list[st
         return path
     found = Path(path.anchor)
     for part in path.parts[1:]:
-        alike = listing(found).get(folded(part), [])
+        alike = listing(found).get(fold(part), [])
         found /= alike[0] if len(alike) == 1 else part
     return found
 
@@ -92,13 +96,8 @@ def _listing(folder: Path) -> dict[str, list[str]]:
     names: dict[str, list[str]] = {}
     with suppress(OSError):
         for child in folder.iterdir():
-            names.setdefault(folded(child.name), []).append(child.name)
+            names.setdefault(fold(child.name), []).append(child.name)
     return names
-
-
-def folded(name: str) -> str:
-    """The same for any two names that Windows or macOS takes for one file."""
-    return unicodedata.normalize("NFC", name).casefold()
 
 
 def _refuse_repeats(table: Table, sources: list[str]) -> None:

@@ -6,6 +6,7 @@ from functools import cache
 from typing import Any
 
 from geoppd.errors import GeoppdError, SettingError
+from geoppd.file_names import without_secrets
 from geoppd.settings import Settings
 from geoppd.survey.archive import Entry, Sidecars
 from geoppd.survey.fingerprints import image_digest, settings_digest, stamp
@@ -81,7 +82,7 @@ def plan(
     for entry, output, settings in zip(entries, outputs, settings_of(entries, options), strict=True):
         record = folder.journal.records.get(output)
         files = [entry.source, *sidecars.of(entry.source)]
-        task = Task(entry, output, *settings, {file: stamp(file) for file in files})
+        task = Task(entry, output, *settings, {without_secrets(file): stamp(file) for file in files})
         tasks.append(task)
         try:
             if record is not None:

@@ -19,17 +19,14 @@ from geoppd.destination import STAGING_PREFIX, PathLike, check_destination, repo
 from geoppd.errors import GeoppdWarning, OutputError
 from geoppd.survey.archive import Entry
 from geoppd.survey.fingerprints import digest, file_digest
-from geoppd.survey.manifest import folded
 from geoppd.survey.state import STATE_FOLDER, Journal, Record
-from geoppd.vector.formats import FORMATS
+from geoppd.tables import fold
+from geoppd.vector.formats import FORMATS, SHAPEFILE_PARTS
 from geoppd.vector.record import sidecar_path
 from geoppd.vector.style import is_users_style
 
 SUMMARY, COUNTS, PASSED_OVER, TRENDS = TABLES = ("summary.csv", "counts.csv", "passed_over.csv", "trends.png")
 SET_ASIDE = "set-aside"
-
-# Edits show in these. The others are indexes that a GIS adds, or follow from these.
-_SHAPEFILE_PARTS = (".shx", ".dbf", ".prj", ".cpg")
 
 
 class ResultFolder:
@@ -52,15 +49,15 @@ class ResultFolder:
         """
         earlier = [record for record in self.journal.records.values() if record.output.endswith(suffix)]
         kept = {record.image: record.output for record in earlier}
-        taken = {folded(name) for name in (*TABLES, *(record.output for record in earlier))}
-        stems = Counter(folded(str(entry.mirror.with_suffix(""))) for entry in entries)
+        taken = {fold(name) for name in (*TABLES, *(record.output for record in earlier))}
+        stems = Counter(fold(str(entry.mirror.with_suffix(""))) for entry in entries)
         outputs = []
         for entry in entries:
             stem = str(entry.mirror.with_suffix(""))
-            bases = [stem] * (stems[folded(stem)] == 1) + [str(entry.mirror)]
+            bases = [stem] * (stems[fold(stem)] == 1) + [str(entry.mirror)]
             names = (base + suffix for base in chain(bases, (f"{entry.mirror}-{n}" for n in count(2))))
-            outputs.append(kept.get(entry.image) or next(name for name in names if folded(name) not in taken))
-            taken.add(folded(outputs[-1]))
+            outputs.append(kept.get(entry.image) or next(name for name in names if fold(name) not in taken))
+            taken.add(fold(outputs[-1]))
         return outputs
 
     def stamps(self, output: str) -> dict[str, Any]:
@@ -188,7 +185,7 @@ def _companions(path: Path) -> list[Path]:
 
 
 def _stamps(path: Path) -> dict[str, Any]:
-    parts = map(path.with_suffix, _SHAPEFILE_PARTS if path.suffix == ".shp" else ())
+    parts = map(path.with_suffix, SHAPEFILE_PARTS if path.suffix == ".shp" else ())
     stamps = {}
     for file in (path, *parts, path.with_name(path.name + "-wal")):
         with suppress(OSError):

@@ -19,12 +19,11 @@ from pyproj.exceptions import CRSError
 from geoppd.errors import InputError, SettingError
 from geoppd.settings import Settings
 from geoppd.tables import column_key
+from geoppd.vector.formats import SHAPEFILE_PARTS
 from geoppd.vector.layers import LayerSource, read_polygons, reproject, source_name, split_layer_name
 
 NAME_COLUMNS = ("zone", "zone_name", "name", "section", "subcolony", "colony", "label", "zone_id")
 """Tried in this order. After them come the first column of text that differs between rows, and `id`."""
-
-_SHAPEFILE_PARTS = (".shx", ".dbf", ".prj", ".cpg")
 
 
 @dataclass(frozen=True, eq=False)
@@ -158,5 +157,5 @@ def _files(source: LayerSource) -> tuple[Path, ...]:
     if isinstance(source, geopandas.GeoDataFrame | geopandas.GeoSeries):
         return ()
     path, _ = split_layer_name(source)
-    parts = _SHAPEFILE_PARTS if path.suffix.lower() == ".shp" else ()
+    parts = SHAPEFILE_PARTS if path.suffix.lower() == ".shp" else ()
     return path, *(path.with_suffix(suffix) for suffix in parts)

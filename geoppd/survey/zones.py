@@ -9,6 +9,7 @@ import shapely
 from pyproj import CRS
 
 from geoppd.survey.zone_layers import ZoneLayer
+from geoppd.vector.shapes import points_in, polygons_of
 
 _VERTICES_A_PIECE = 512
 _MOST_CUTS = 24
@@ -48,10 +49,10 @@ class Zones:
         The pairs are ordered by point, and then from the smallest zone to the largest.
         """
         # A nudge in the last digits puts a point on the line between two zones in just one of them.
-        points = shapely.STRtree(shapely.points(xy + np.spacing(np.abs(xy) + 1) * _NUDGE))
+        nudged = xy + np.spacing(np.abs(xy) + 1) * _NUDGE
         counts = np.ones(len(xy), bool)
-        counts[points.query(self.excluded, "intersects")[1]] = False
-        zone, point = points.query(self.shapes, "intersects")
+        counts[points_in(self.excluded, nudged)[1]] = False
+        zone, point = points_in(self.shapes, nudged)
         zone, point = zone[counts[point]], point[counts[point]]
         if self.layer is not None:
             counts = np.bincount(point, minlength=len(xy)) > 0
@@ -74,8 +75,8 @@ class Zones:
         """The part of an area that counts."""
         if self.layer is not None:
             near = shapely.STRtree(self.shapes).query(area, "intersects")
-            area = _polygons(area.intersection(shapely.union_all(self.shapes[np.sort(near)])))
-        return _polygons(area.difference(self._all_excluded)) if len(self.excluded) else _polygons(area)
+            area = polygons_of(area.intersection(shapely.union_all(self.shapes[np.sort(near)])))
+        return polygons_of(area.difference(self._all_excluded)) if len(self.excluded) else polygons_of(area)
 
     @cached_property
     def areas(self) -> np.ndarray:
@@ -106,12 +107,6 @@ place_zones = lru_cache(maxsize=4)(Zones)
 """`Zones`, shared by the images of a batch that have the same CRS."""
 
 
-def _polygons(shape: shapely.Geometry) -> shapely.MultiPolygon:
-    """Without the lines and points that an overlay leaves where shapes only touch."""
-    parts = shapely.get_parts(shapely.get_parts(shape))
-    return shapely.MultiPolygon(list(parts[shapely.area(parts) > 0]))
-
-
 def _cut_up(shape: shapely.Geometry, cuts: int = 0) -> Iterator[shapely.Geometry]:
     """Pieces with few vertices, so that overlaying many zones on one long outline is not quadratic."""
     if shapely.get_num_coordinates(shape) <= _VERTICES_A_PIECE or cuts == _MOST_CUTS:
@@ -124,4 +119,4 @@ def _cut_up(shape: shapely.Geometry, cuts: int = 0) -> Iterator[shapely.Geometry
     else:
         halves = shapely.box(left, (bottom, y), right, (y, top))
     for half in shapely.intersection(shape, halves):
-        yield from _cut_up(_polygons(half), cuts + 1)
+        yield from _cut_up(polygons_of(half), cuts + 1)

@@ -17,12 +17,15 @@ from pyogrio.errors import DataLayerError, DataSourceError
 from pyproj import CRS, Transformer
 
 from geoppd.errors import OutputError
+from geoppd.geodesy import is_on_earth
 from geoppd.tables import write_csv
 from geoppd.vector.layers import check_shapefile_is_whole
 from geoppd.vector.spool import GEOMETRY
 
 WGS84 = CRS.from_epsg(4326)
 SHAPEFILE_NAME_BYTES = 10
+SHAPEFILE_PARTS = (".shx", ".dbf", ".prj", ".cpg")
+"""Edits show in these and the .shp. Other sidecars are indexes that a GIS adds, or follow from these."""
 CSV_POSITION_COLUMNS = ("x_map", "y_map", "longitude", "latitude", "WKT")
 
 
@@ -195,8 +198,7 @@ def _write_geoparquet(path: Path, layer: Layer) -> None:
 
 
 def _write_csv(path: Path, layer: Layer) -> None:
-    on_earth = layer.crs is not None and layer.crs.geodetic_crs is not None
-    to_degrees = Transformer.from_crs(layer.crs, WGS84, always_xy=True) if on_earth else None
+    to_degrees = Transformer.from_crs(layer.crs, WGS84, always_xy=True) if is_on_earth(layer.crs) else None
 
     def with_positions(table: pa.Table) -> pa.Table:
         shapes = shapely.from_wkb(table[GEOMETRY].to_numpy())
@@ -220,7 +222,7 @@ GEOPACKAGE = Format("GeoPackage", _write_geopackage)
 SHAPEFILE = Format(
     "Shapefile",
     _write_shapefile,
-    sidecar_suffixes=(".shx", ".dbf", ".prj", ".cpg", ".qpj", ".qix", ".sbn", ".sbx", ".idm", ".ind"),
+    sidecar_suffixes=(*SHAPEFILE_PARTS, ".qpj", ".qix", ".sbn", ".sbx", ".idm", ".ind"),
 )
 FORMATS = {
     ".gpkg": GEOPACKAGE,

@@ -13,6 +13,7 @@ from geoppd.vector.record import parse, to_json
 # The record is layer metadata, which survives editing and ogr2ogr. The long part has a domain of its own,
 # which ogrinfo and QGIS do not print.
 _DOMAIN = "GEOPPD"
+_POLYGONS = ("zones", "exclude")
 _LAYER_METADATA = """
     SELECT m.id, m.metadata, r.table_name FROM gpkg_metadata m
     JOIN gpkg_metadata_reference r ON r.md_file_id = m.id
@@ -116,7 +117,8 @@ def complete(
 def _to_xml(description: dict[str, Any]) -> str:
     root = ElementTree.Element("GDALMultiDomainMetadata")
     shown = ElementTree.SubElement(root, "Metadata")
-    ElementTree.SubElement(shown, "MDI", key="GEOPPD_RECORD").text = to_json(description["record"])
+    brief = {name: value for name, value in description["record"].items() if name not in _POLYGONS}
+    ElementTree.SubElement(shown, "MDI", key="GEOPPD_RECORD").text = to_json(brief)
     hidden = ElementTree.SubElement(root, "Metadata", domain=_DOMAIN)
     ElementTree.SubElement(hidden, "MDI", key="RESULT").text = to_json(description)
     return ElementTree.tostring(root, encoding="unicode")

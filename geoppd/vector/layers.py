@@ -91,9 +91,8 @@ def read_layer(
     else:
         path, named = split_layer_name(source)
         frame = _read_file(path, choose_layer(path, named, prefer=prefer, kind=kind))
-    frame = frame[~(shapely.is_missing(frame.geometry.array) | frame.geometry.is_empty)].reset_index(
-        drop=True
-    )
+    is_blank = shapely.is_missing(frame.geometry.array) | frame.geometry.is_empty
+    frame = (frame[~is_blank] if is_blank.any() else frame).reset_index(drop=True)
     if frame.geometry.has_z.any():
         frame[frame.geometry.name] = frame.geometry.force_2d()
     # A GeoPackage must give some CRS, so programs write these placeholders for none.

@@ -39,6 +39,11 @@ def describe(
     }
 
 
+def of_detection(record: dict[str, Any] | None) -> dict[str, Any] | None:
+    """The record if it places an image, which those of `select`, `evaluate` and an audit do not."""
+    return record if record and "transform" in record.get("image", ()) else None
+
+
 def _wkt(crs: CRS | None) -> str | None:
     return None if crs is None else crs.to_wkt()
 

@@ -15,6 +15,7 @@ from pyproj.exceptions import CRSError, ProjError
 
 from geoppd.destination import PathLike, check_destination, publish, reporting_failure, staging_folder
 from geoppd.errors import OutputError, SettingError
+from geoppd.geodesy import is_on_earth
 from geoppd.vector import geopackage
 from geoppd.vector.formats import GEOPACKAGE, SHAPEFILE, WGS84, Format, Layer, format_of
 from geoppd.vector.record import describe, sidecar_path, to_json
@@ -275,7 +276,7 @@ def choose_crs(output_format: Format, source: CRS | None, requested: Any) -> CRS
             f"{output_format.name} is always in longitude and latitude, not {requested}. "
             "Leave out --crs, or write a .gpkg."
         )
-    if source is None or source.geodetic_crs is None:
+    if not is_on_earth(source):
         need, remedy = (
             (output_format.name, "Write a .gpkg, .shp or .csv instead.")
             if output_format.only_wgs84

@@ -14,6 +14,7 @@ from rasterio.vrt import WarpedVRT
 from reporting.pages import AWKWARD_NAMES, SIZE, Page, colony, strips, yellow_share
 
 import geoppd
+from geoppd.plot.placed import place
 from geoppd_cli.main import main
 
 pytestmark = pytest.mark.usefixtures("quick")
@@ -195,3 +196,32 @@ def test_the_command_prints_json(audited, tmp_path):
     run = CliRunner().invoke(main, ["report", str(audited.result), "-o", str(tmp_path / "a.html"), "--json"])
     assert json.loads(run.stdout) == {"output": str(tmp_path / "a.html"), "count": len(audited.objects)}
     assert "This count is uncorrected" in Page(tmp_path / "a.html").text
+
+
+def test_a_scan_of_the_ground_reaches_the_audit(audited, tmp_path):
+    arguments = ["report", str(audited.result), "-o", str(tmp_path / "a.html"), "--scanned", "--json"]
+    assert "--audit" in CliRunner().invoke(main, arguments).stderr
+    written = json.loads(CliRunner().invoke(main, [*arguments, "--audit", str(audited.quadrats)]).stdout)
+    estimate = geoppd.audit.estimate(audited.result, audited.quadrats, scanned=True)
+    assert written["high"] == estimate["high"]
+    assert estimate["method"] in Page(tmp_path / "a.html").text
+
+
+def test_a_batch_passes_over_previews_and_density_maps(audited, tmp_path):
+    shutil.copy(audited.image, tmp_path / "photo.tif")
+    shutil.copy(audited.density, tmp_path / "a.tif")
+    for name in ("b.png", "c.jpg"):
+        detected(audited.image, None, preview=tmp_path / name)
+    plan = geoppd.batch(tmp_path, tmp_path / "results", size=SIZE, dry_run=True)
+    assert plan.image[plan.action == "run"].tolist() == ["photo.tif"]
+    assert plan.reason[plan.action != "run"].tolist() == ["a picture or plot of results"] * 3
+
+
+def test_the_boxes_that_select_chose(audited, tmp_path):
+    boxes = audited.objects[["score"]].set_geometry(audited.objects.buffer(0.2).envelope)
+    chosen = geoppd.select(boxes, output=tmp_path / "chosen.gpkg")
+    assert geoppd.count(tmp_path / "chosen.gpkg")["count"].tolist() == [len(chosen)]
+    assert f" {len(chosen)} Uncorrected" in page_of(tmp_path / "chosen.gpkg", image=audited.image).text
+    assert len(place(chosen).rows) == len(chosen)
+    with pytest.raises(geoppd.InputError, match="no record"):
+        geoppd.audit.sample(tmp_path / "chosen.gpkg", tmp_path / "quadrats.gpkg")

@@ -6,6 +6,9 @@ from survey.colonies import OPTIONS, colony
 import geoppd
 from geoppd.errors import GeoppdWarning, InputError, SettingError
 from geoppd.survey.manifest import read_manifest
+from geoppd.survey.plan import plan
+from geoppd.survey.results import ResultFolder
+from geoppd.survey.state import Journal
 
 
 def read(folder, text, encoding="utf-8"):
@@ -92,3 +95,11 @@ def test_mistakes_are_named(tmp_path):
     read(tmp_path, "image,polarity\na.tif,Dark\nb.tif,pale\n")
     with pytest.raises(SettingError, match="line 3: polarity 'pale'"):
         geoppd.batch(tmp_path / "flights.csv", tmp_path / "results", size=OPTIONS["size"])
+
+
+def test_a_password_stays_out_of_the_tables_and_the_state(tmp_path, monkeypatch):
+    monkeypatch.setattr("geoppd.survey.plan.stamp", lambda file: [1])
+    entries = read(tmp_path, "file\nhttp://ann:secret@127.0.0.1/a.tif?key=secret\n")
+    (task,) = plan(entries, OPTIONS, ResultFolder(tmp_path, Journal(tmp_path)), ".gpkg", overwrite=False)
+    assert "secret" in task.entry.source
+    assert [task.entry.image] == list(task.watched) == ["http://127.0.0.1/a.tif"]

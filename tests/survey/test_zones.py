@@ -3,6 +3,7 @@ import json
 import geopandas
 import numpy as np
 import pandas
+import pyogrio
 import pytest
 import shapely
 from click.testing import CliRunner
@@ -14,6 +15,7 @@ from geoppd.raster.image import Raster
 from geoppd.survey.counts import read_survey
 from geoppd.survey.zone_layers import ZoneLayer, read_zones
 from geoppd.survey.zones import Zones
+from geoppd.vector.shapes import centres, points_in
 from geoppd_cli.main import main
 
 WEST, EAST, HALF_OFF, AWAY = (20, 20, 150, 280), (150, 20, 280, 280), (350, 0, 450, 100), (900, 0, 1000, 100)
@@ -183,3 +185,20 @@ def test_zone_files_are_never_replaced(image, zones, tmp_path):
         geoppd.detect_to_file(image, path, zones=path, overwrite=True, **OPTIONS)
     arguments = ["detect", str(image), "-o", str(tmp_path / "birds.gpkg"), *FLAGS, "--zones", str(path)]
     assert "not flown" in CliRunner().invoke(main, arguments).stdout
+
+
+def test_a_geopackage_shows_its_record_without_the_polygons(image, everything, tmp_path):
+    zones = geopandas.GeoSeries([everything.union_all().envelope])
+    geoppd.detect_to_file(image, tmp_path / "a.gpkg", zones=zones, **OPTIONS)
+    shown = pyogrio.read_info(tmp_path / "a.gpkg")["layer_metadata"]["GEOPPD_RECORD"]
+    assert "summary" in shown
+    assert read_survey(tmp_path / "a.gpkg").record["zones"]["wkb"] not in shown
+
+
+def test_points_are_placed_alike_in_parts_of_any_size(monkeypatch):
+    monkeypatch.setattr("geoppd.vector.shapes._POINTS_AT_ONCE", 7)
+    xy = np.random.default_rng(0).random((100, 2))
+    discs = shapely.buffer(shapely.points(xy[:20]), 0.2)
+    expected = np.argwhere(shapely.intersects_xy(discs[:, None], *xy.T))
+    assert sorted(np.column_stack(points_in(discs, xy)).tolist()) == expected.tolist()
+    assert centres(geopandas.GeoDataFrame(geometry=discs)) == pytest.approx(xy[:20])
