@@ -21,6 +21,9 @@ from geoppd.settings import Settings
 from geoppd.units import ObjectSize
 
 CONTRAST_THRESHOLD = 0.3
+_CONTRAST_MAX_OVERLAP = 0.2
+# A spot is faint with under this share of a typical object's contrast, or under this many grey levels.
+_FAINT_SHARE, _FAINT_LEVELS = 1 / 3, 2
 # The contrast model halves the resolution for as long as the narrowest object stays this many pixels wide.
 _CONTRAST_WIDTH_PX = 4
 # Pixels this nearly square are not worth resampling.
@@ -45,6 +48,8 @@ class Model:
         Added to the variance of an ellipse and of its ring, in units of the local noise variance.
     flank_share
         A pixel is a candidate only if it has this share of the evidence of each neighbour.
+    least_contrast, doubtful_contrast
+        With no labels: what any spot and a doubtful one must stand out by, in the image's units.
     size_factors
         The narrowest and the longest ellipse tried, over the width and the length in `size`.
     object_px
@@ -66,6 +71,8 @@ class Model:
     ring: float = 2.0
     variance_floor: float = 3.0
     flank_share: float = FLANK_SHARE
+    least_contrast: float = 0.0
+    doubtful_contrast: float = -math.inf
     size_factors: tuple[float, float] = (1.0, 1.0)
     object_px: float | None = None
     bands: tuple[str, ...] = ()
@@ -108,7 +115,14 @@ class Model:
         # Long ellipses are measured further out than the network looks.
         network = replace(self.network, margin=max(self.network.margin, math.ceil(shapes.radius / 4) * 4))
         kind = DensityEvidence if isinstance(network, DensityNetwork) else NetworkEvidence
-        return kind(shapes, self.threshold, network, flank_share=self.flank_share)
+        return kind(
+            shapes,
+            self.threshold,
+            network,
+            self.least_contrast,
+            self.doubtful_contrast,
+            flank_share=self.flank_share,
+        )
 
     def for_bands(self, raster: Raster, chosen: str | Sequence[int | str] | None = None) -> "Model":
         """A fitted model with its weights in the image's order. `chosen` says which bands stand for its own."""
@@ -210,8 +224,11 @@ def _unlabelled_model(raster: Raster, settings: Settings) -> Model:
     weights = tuple((np.array(appearance.weights) @ mix).tolist())
     model = replace(model, polarity=appearance.polarity, weights=(weights,))
     if settings.evidence == "contrast":
-        return replace(model, network=None, threshold=CONTRAST_THRESHOLD, max_overlap=0.2)
-    return model
+        return replace(model, network=None, threshold=CONTRAST_THRESHOLD, max_overlap=_CONTRAST_MAX_OVERLAP)
+    level = sum(map(abs, weights)) if raster.dtype.kind in "iu" else 0.0
+    return replace(
+        model, least_contrast=_FAINT_LEVELS * level, doubtful_contrast=_FAINT_SHARE * appearance.contrast
+    )
 
 
 def _chosen_bands(raster: Raster, bands: str | Sequence[int | str]) -> np.ndarray:

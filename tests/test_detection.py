@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 
 import geopandas as gpd
 import numpy as np
@@ -12,6 +13,7 @@ from click.testing import CliRunner
 from ellipses import polygon_overlaps
 from PIL import Image
 from pyproj import Geod
+from scipy import ndimage
 from scipy.spatial import KDTree
 
 import geoppd
@@ -144,6 +146,25 @@ def test_masked_pixels_hold_no_objects_and_their_values_do_not_matter(evidence):
 def test_flat_ground_and_pure_noise_hold_nothing(evidence, noise, shape):
     image = np.random.default_rng(0).normal(120, noise, shape).round().astype(np.uint8)
     assert len(geoppd.detect(image, size=("4px", "8px"), evidence=evidence)) == 0
+
+
+@pytest.mark.parametrize("polarity", ["bright", "dark"])
+@pytest.mark.parametrize("quality", [None, 75])
+def test_grey_levels_and_jpeg_blocks_on_calm_water_are_not_objects(tmp_path, polarity, quality):
+    noise = np.random.default_rng(1).normal(size=(1024, 1024))
+    swell = ndimage.gaussian_filter(noise, 25)
+    water = 120 + 3 * swell / swell.std() + (noise if quality else 0)
+    path = tmp_path / ("water.jpg" if quality else "water.png")
+    Image.fromarray(water.round().astype(np.uint8)).save(path, quality=quality)
+    assert len(geoppd.detect(path, size=("4px", "7px"), polarity=polarity)) == 0
+
+
+def test_a_colony_counts_the_same_in_a_hundred_times_as_much_empty_ground():
+    colony = Scene(width=400, height=400, count=300, size=(9, 16), polarity="dark", clutter=True)
+    alone, mosaic = colony.arrays()[0], replace(colony, width=4000, height=4040, count=0).arrays()[0]
+    mosaic[:, 2900:3300, 700:1100] = alone
+    counts = [len(geoppd.detect(image, size=("9px", "16px"))) for image in (alone, mosaic)]
+    assert counts == pytest.approx([300, 300], rel=0.01)
 
 
 def test_bands_override_the_choice_of_colour():

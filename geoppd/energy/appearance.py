@@ -7,18 +7,25 @@ Only the best few windows count, so empty ground has no vote however much of it 
 
 from bisect import bisect_left, insort
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
+from typing import NamedTuple
 
 import numpy as np
 
 from geoppd.energy import spots
-from geoppd.energy.network import STRIDE, bundled_network
-from geoppd.jit import kernel
+from geoppd.energy.evidence import crests
+from geoppd.energy.network import STRIDE, SURE_HEAT, bundled_network
+from geoppd.energy.outlines import prominence
 
 # Evidence is counted in clear objects. This much in the best windows ends the search.
 _ENOUGH_EVIDENCE = 60.0
 _BEST_WINDOWS = 6
+# A peak counts as no object at the threshold, and as a whole one at this heat.
+_CERTAIN_HEAT = 0.85
+# The first dozen windows are all looked at, unless one polarity has this many times the evidence of the other.
+_CLEAR_LEAD = 2.0
+_FEWEST_FOR_CONTRAST = 10
 # After this many windows, the network sees only those whose spots rank in the top share so far.
 _UNSCREENED_WINDOWS = 12
 _PROMISING_SHARE = 0.125
@@ -46,10 +53,20 @@ class Appearance:
         One for each band, signed so that objects are bright in ``weights @ bands``.
     polarity
         "bright" or "dark": how the objects look to the eye.
+    contrast
+        How far a typical object stands out from its ring in that mix, or 0 if too few were seen.
     """
 
     weights: tuple[float, ...]
     polarity: str
+    contrast: float = 0.0
+
+
+class _Sighting(NamedTuple):
+    """The number of clear objects in a window, and the contrast of each that the network is sure of."""
+
+    evidence: float
+    contrasts: np.ndarray
 
 
 @dataclass
@@ -57,16 +74,16 @@ class _Sample:
     """A window, and the clear objects that it shows in each appearance tried so far."""
 
     window: np.ndarray
-    evidence: dict[Appearance, float]
+    sightings: dict[Appearance, _Sighting]
 
     def shows(self, appearance: Appearance) -> float:
-        if appearance not in self.evidence:
-            self.evidence[appearance] = _clear_objects(spots.mix(np.array(appearance.weights), self.window))
-        return self.evidence[appearance]
+        if appearance not in self.sightings:
+            self.sightings[appearance] = _look(spots.mix(np.array(appearance.weights), self.window))
+        return self.sightings[appearance].evidence
 
     @property
     def most(self) -> float:
-        return max(self.evidence.values())
+        return max(map(self.shows, self.sightings))
 
 
 def choose_appearance(windows: Iterable[np.ndarray], band_names: Sequence[str], polarity: str) -> Appearance:
@@ -93,8 +110,6 @@ def choose_appearance(windows: Iterable[np.ndarray], band_names: Sequence[str], 
         for name, sign in (("bright", 1), ("dark", -1))
         if polarity in (name, "auto")
     ]
-    if len(band_names) == len(plain) == 1:
-        return plain[0]
     named = plain + (_vegetation(band_names) if polarity != "bright" else [])
 
     best: list[_Sample] = []
@@ -106,7 +121,9 @@ def choose_appearance(windows: Iterable[np.ndarray], band_names: Sequence[str], 
             sample.shows(appearance)
         best = sorted([*best, sample], key=lambda sample: -sample.most)[:_BEST_WINDOWS]
         needed = _ENOUGH_EVIDENCE if seen < _USUAL_WINDOWS else _ENOUGH_EVIDENCE / 3
-        if seen > 1 and sum(sample.most for sample in best) >= needed:
+        by_sign = sorted(sum(sample.shows(appearance) for sample in best) for appearance in plain)
+        is_settled = len(plain) == 1 or by_sign[1] >= _CLEAR_LEAD * by_sign[0] or seen >= _UNSCREENED_WINDOWS
+        if seen > 1 and is_settled and sum(sample.most for sample in best) >= needed:
             break
 
     def merit(appearance: Appearance) -> float:
@@ -116,8 +133,12 @@ def choose_appearance(windows: Iterable[np.ndarray], band_names: Sequence[str], 
             return evidence * (_INFRARED_TRUST if is_infrared_index else _COLOUR_TRUST) - _COLOUR_LEAD
         return evidence * (_DARK_TRUST if appearance.polarity == "dark" else 1)
 
-    found = {a: evidence for sample in best for a, evidence in sample.evidence.items() if a not in named}
-    return max(named + sorted(found, key=found.__getitem__)[-1:], key=merit)
+    found = {a: sample.shows(a) for sample in best for a in sample.sightings if a not in named}
+    chosen = max(named + sorted(found, key=found.__getitem__)[-1:], key=merit)
+    contrasts = [contrast for sample in best for contrast in sample.sightings[chosen].contrasts]
+    return replace(
+        chosen, contrast=float(np.median(contrasts)) if len(contrasts) >= _FEWEST_FOR_CONTRAST else 0.0
+    )
 
 
 def _promising(
@@ -165,21 +186,15 @@ def _own_colour(colours: np.ndarray, brightness: np.ndarray, polarity: str) -> l
     return [Appearance(tuple(weights.tolist()), seen_as)]
 
 
-def _clear_objects(plane: np.ndarray) -> float:
+def _look(plane: np.ndarray) -> _Sighting:
     network = bundled_network()
     padding = [(network.margin, network.margin + -side % STRIDE) for side in plane.shape]
-    return _weigh_peaks(network.heat(np.pad(plane, padding, constant_values=np.nan)[None]), network.threshold)
-
-
-@kernel
-def _weigh_peaks(heat: np.ndarray, threshold: float) -> float:
-    """Count local peaks, from 0 for one at the threshold to about 1 for a certain object."""
-    total = 0.0
-    for y in range(1, heat.shape[0] - 1):
-        for x in range(1, heat.shape[1] - 1):
-            value = heat[y, x]
-            if value > threshold:
-                around = max(heat[y - 1, x], heat[y + 1, x], heat[y, x - 1], heat[y, x + 1])
-                if value >= around:
-                    total += ((value - threshold) / (0.85 - threshold)) ** 2
-    return total
+    padded = np.pad(plane, padding, constant_values=np.nan)
+    heat = network.heat(padded[None])
+    ys, xs = crests(heat, network.threshold, 1.0)
+    peaks, offset = heat[ys + 1, xs + 1], network.margin + 1
+    sure = peaks > SURE_HEAT
+    return _Sighting(
+        float((((peaks - network.threshold) / (_CERTAIN_HEAT - network.threshold)) ** 2).sum()),
+        prominence(padded, ys[sure] + offset, xs[sure] + offset),
+    )

@@ -10,7 +10,7 @@ import numpy as np
 from geoppd.energy import outlines
 from geoppd.energy.candidates import data_energy, new_candidates
 from geoppd.energy.contrast import BlockContrast
-from geoppd.energy.network import Network
+from geoppd.energy.network import SURE_HEAT, Network
 from geoppd.energy.shapes import Shapes
 from geoppd.window import Window
 
@@ -91,7 +91,7 @@ class ContrastEvidence(Evidence):
         ys, xs = _pixels((screen > SCREEN_SHARE * self.threshold) & ~np.isnan(_trim(planes[0], radius)))
         shapes, best = np.zeros(screen.shape, np.int64), np.zeros_like(screen)
         shapes[ys, xs], best[ys, xs] = contrast.best(ys + radius, xs + radius)
-        ys, xs = _crests(best, self.threshold, self.flank_share)
+        ys, xs = crests(best, self.threshold, self.flank_share)
         shape = shapes[ys + 1, xs + 1]
         return self.place(window, ys, xs, shape, lambda y, x: contrast.of(shape, y + margin, x + margin))
 
@@ -107,9 +107,16 @@ class ContrastEvidence(Evidence):
 
 @dataclass(frozen=True)
 class NetworkEvidence(Evidence):
-    """A network says where the centres are, and the ellipse around each is measured from the image."""
+    """A network says where the centres are, and the ellipse around each is measured from the image.
+
+    The network is blind to gain, so on empty ground it can take a faint speck for an object. A spot must also
+    differ from its ring by `least_contrast`, in the units of the first plane, and where the network is not sure
+    it must be brighter by `doubtful_contrast`.
+    """
 
     network: Network
+    least_contrast: float = 0.0
+    doubtful_contrast: float = -np.inf
 
     @property
     def margin(self) -> int:
@@ -118,9 +125,9 @@ class NetworkEvidence(Evidence):
     def candidates(self, planes: np.ndarray, window: Window) -> np.ndarray:
         # One pixel beyond the window, to know its flanks.
         heat = replace(self.network, margin=self.margin - 1).heat(planes)
-        ys, xs = _crests(heat, self.threshold, self.flank_share)
-        if len(ys) == 0:
-            return new_candidates()
+        ys, xs = crests(heat, self.threshold, self.flank_share)
+        faint = self._is_faint(planes, heat[ys + 1, xs + 1], ys, xs)
+        ys, xs = ys[~faint], xs[~faint]
         shape = self._fits(planes, ys, xs).argmax(axis=1)
         return self.place(window, ys, xs, shape, lambda y, x: heat[y + 1, x + 1])
 
@@ -129,10 +136,18 @@ class NetworkEvidence(Evidence):
         heat = self.network.heat(planes)
         table = np.repeat(heat[None], len(self.shapes.major), axis=0)
         ys, xs = _pixels(heat > self.threshold)
+        faint = self._is_faint(planes, heat[ys, xs], ys, xs)
+        table[:, ys[faint], xs[faint]] = 0
         fit = self._fits(planes, ys, xs)
         best = fit.max(axis=1, keepdims=True)
         table[:, ys, xs] *= np.exp(2 * (fit - best) / (np.abs(best) + 1e-30)).T
         return table
+
+    def _is_faint(self, planes: np.ndarray, heat: np.ndarray, ys: np.ndarray, xs: np.ndarray) -> np.ndarray:
+        contrast = outlines.prominence(planes[0], ys + self.margin, xs + self.margin)
+        return (np.abs(contrast) < self.least_contrast) | (
+            (heat < SURE_HEAT) & (contrast < self.doubtful_contrast)
+        )
 
     @cached_property
     def _templates(self) -> np.ndarray:
@@ -152,7 +167,7 @@ def _pixels(mask: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return np.divmod(np.flatnonzero(mask), mask.shape[1])
 
 
-def _crests(strength: np.ndarray, threshold: float, share: float) -> tuple[np.ndarray, np.ndarray]:
+def crests(strength: np.ndarray, threshold: float, share: float) -> tuple[np.ndarray, np.ndarray]:
     """Pixels above the threshold and above a share of each neighbour, inside a border of one pixel."""
     ys, xs = _pixels(_trim(strength, 1) > threshold)
     dy, dx = np.divmod(np.arange(9)[:, None], 3)

@@ -13,6 +13,8 @@ from geoppd.jit import kernel
 
 # A network's coarsest layer has one cell to this many pixels, so inputs are cut on this lattice.
 STRIDE = 8
+SURE_HEAT = 0.7
+"""Above this heat the bundled network is seldom wrong."""
 # Resampling blurs and takes time, so a step this close to a power of two is rounded to it.
 _SNAP_OCTAVES = 0.1
 # The longest length that a loose size range may reach, in units of the expected object size.
@@ -83,7 +85,7 @@ class Network:
 @cache
 def bundled_network() -> Network:
     """The network that needs no labels. It reads one plane in which objects are bright."""
-    return Network(files(__package__).joinpath("bundled.onnx").read_bytes(), margin=16, threshold=0.46)
+    return Network(files(__package__).joinpath("bundled.onnx").read_bytes(), margin=16, threshold=0.42)
 
 
 @lru_cache(maxsize=4)

@@ -23,6 +23,24 @@ def templates(shapes: Shapes) -> np.ndarray:
 
 
 @kernel
+def prominence(plane: np.ndarray, ys: np.ndarray, xs: np.ndarray) -> np.ndarray:
+    """How much brighter than its ring a disc 5 pixels across is at each pixel, in the plane's units."""
+    contrast = np.empty(len(ys))
+    for point in range(len(ys)):
+        inside = inside_count = ring = ring_count = 0.0
+        for dy in range(-4, 5):
+            for dx in range(-4, 5):
+                value, squared = plane[ys[point] + dy, xs[point] + dx], dy * dy + dx * dx
+                if squared <= 20 and not math.isnan(value):
+                    if squared <= 6:
+                        inside, inside_count = inside + value, inside_count + 1
+                    else:
+                        ring, ring_count = ring + value, ring_count + 1
+        contrast[point] = inside / inside_count - ring / ring_count if ring_count else 0.0
+    return contrast
+
+
+@kernel
 def fits(plane: np.ndarray, templates: np.ndarray, ys: np.ndarray, xs: np.ndarray) -> np.ndarray:
     """How well each shape fits at each pixel, as (points, shapes). Vectorised across the shapes.
 

@@ -91,13 +91,18 @@ def test_reading_stops_once_the_answer_is_clear():
     pulled = []
     choose_appearance(counted(windows((90,) * 3, (200,) * 3, count=120) * 10, pulled), RGB, "auto")
     assert len(pulled) == 2
-    choose_appearance(counted(windows([90], [200]), pulled), ["grey"], "bright")
-    assert len(pulled) == 2
+
+
+def test_the_contrast_of_a_typical_object_is_measured():
+    strong, weak = (choose_appearance(windows([90], [level]), ["grey"], "bright") for level in (200, 145))
+    assert 55 < strong.contrast < 110
+    assert weak.contrast == pytest.approx(strong.contrast / 2, rel=0.1)
+    assert choose_appearance(windows([90], [90], count=0), ["grey"], "bright").contrast == 0
 
 
 def test_work_on_an_empty_raster_is_bounded(monkeypatch):
     pulled, examined = [], []
-    monkeypatch.setattr(module, "_clear_objects", lambda plane: examined.append(1) or 0.0)
+    monkeypatch.setattr(module, "_look", lambda plane: examined.append(1) or module._Sighting(0.0, []))
     stream = (window((90,) * 3, (90,) * 3, count=0, seed=seed, side=64) for seed in range(10**6))
     assert choose_appearance(counted(stream, pulled), RGB, "bright").weights == pytest.approx([1 / 3] * 3)
     assert len(pulled) <= 256
