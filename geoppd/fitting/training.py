@@ -1,6 +1,5 @@
 """`geoppd.train`: learn the data term from point labels."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import replace
 from importlib.util import find_spec
@@ -31,7 +30,7 @@ _MARGIN = 24
 _MOST_PIXELS = 8e6
 # Where the count hardly depends on the threshold, an extreme one would only make the model brittle.
 _THRESHOLDS = 0.2, 0.8
-_MOST_STEPS = 3400
+_MOST_STEPS = 3300
 
 
 def train(
@@ -125,8 +124,8 @@ def train(
 
 
 def default_steps(labels: int) -> int:
-    """Few labels are soon learned by heart."""
-    return min(round(45 * math.sqrt(labels)), _MOST_STEPS)
+    """Few labels are soon learned by heart, mistakes and all."""
+    return min(round(250 + 0.6 * labels), _MOST_STEPS)
 
 
 def _object_px(images: Sequence[LabelledImage], model: Model) -> float:
