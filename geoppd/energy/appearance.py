@@ -55,11 +55,14 @@ class Appearance:
         "bright" or "dark": how the objects look to the eye.
     contrast
         How far a typical object stands out from its ring in that mix, or 0 if too few were seen.
+    is_canopy
+        Whether the objects are plants seen in near infrared.
     """
 
     weights: tuple[float, ...]
     polarity: str
     contrast: float = 0.0
+    is_canopy: bool = False
 
 
 class _Sighting(NamedTuple):
@@ -129,8 +132,7 @@ def choose_appearance(windows: Iterable[np.ndarray], band_names: Sequence[str], 
     def merit(appearance: Appearance) -> float:
         evidence = sum(sample.shows(appearance) for sample in best)
         if appearance not in plain:
-            is_infrared_index = appearance in named and "nir" in band_names
-            return evidence * (_INFRARED_TRUST if is_infrared_index else _COLOUR_TRUST) - _COLOUR_LEAD
+            return evidence * (_INFRARED_TRUST if appearance.is_canopy else _COLOUR_TRUST) - _COLOUR_LEAD
         return evidence * (_DARK_TRUST if appearance.polarity == "dark" else 1)
 
     found = {a: sample.shows(a) for sample in best for a in sample.sightings if a not in named}
@@ -163,9 +165,10 @@ def _promising(
 
 def _vegetation(band_names: Sequence[str]) -> list[Appearance]:
     """The best index of green plants that the bands allow, if any. Plants look dark."""
-    for index in ({"nir": 0.6, "red": -0.4}, {"green": 0.5, "red": -0.25, "blue": -0.25}):
+    for index in ({"nir": 0.5, "red": -0.5}, {"green": 0.5, "red": -0.25, "blue": -0.25}):
         if index.keys() <= set(band_names):
-            return [Appearance(tuple(index.get(name, 0.0) for name in band_names), "dark")]
+            weights = tuple(index.get(name, 0.0) for name in band_names)
+            return [Appearance(weights, "dark", is_canopy="nir" in index)]
     return []
 
 
