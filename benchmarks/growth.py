@@ -4,9 +4,13 @@
 
 The larger input has ten times the pixels, objects, zones and quadrats, so a ratio above 10 means that something
 grows faster than its input. The library is timed, after a call that pays for imports and compilation.
+
+Python's full garbage collections start only after about 70,000 new objects, so the usual size escapes a cost that
+the larger pays. The last column leaves the collector's time out of both.
 """
 
 import argparse
+import gc
 import math
 import tempfile
 import time
@@ -19,7 +23,7 @@ import rasterio
 import shapely
 import xarray
 from mosaics import simulated_mosaic
-from timing import print_header, print_row, seconds
+from timing import print_header, print_row
 
 import geoppd
 from geoppd.vector.formats import FORMATS
@@ -132,6 +136,18 @@ CASES = {
 }
 
 
+def measure(call, clock):
+    """The seconds that a call takes: in all, and outside the garbage collector."""
+    starts_and_stops = []
+    gc.collect()
+    gc.callbacks.append(lambda *_: starts_and_stops.append(clock()))
+    start = clock()
+    call()
+    seconds = clock() - start
+    gc.callbacks.pop()
+    return seconds, seconds - np.diff(starts_and_stops)[::2].sum()
+
+
 def main():
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
@@ -147,11 +163,15 @@ def main():
                 f"{name}: {survey.mosaic.pixels / 1e6:.0f} Mpx, {len(survey.objects):,} objects, "
                 f"{USUAL_ZONES * survey.scale:,} zones, {USUAL_QUADRATS * survey.scale} quadrats."
             )
-        print_header("CPU seconds" if arguments.cpu else "Seconds", "Usual", "Ten times", "Ratio")
+        print_header(
+            "CPU seconds" if arguments.cpu else "Seconds", "Usual", "Ten times", "Ratio", "Less collection"
+        )
         for name, prepare in CASES.items():
             if any(word in name for word in arguments.only):
-                first, second = seconds(prepare(usual), 2, clock), seconds(prepare(large), 1, clock)
-                print_row(name, f"{first:.3f}", f"{second:.3f}", f"{second / first:.1f}")
+                call = prepare(usual)
+                first, second = min(measure(call, clock) for _ in range(2)), measure(prepare(large), clock)
+                ratios = (f"{ratio:.1f}" for ratio in np.divide(second, first))
+                print_row(name, f"{first[0]:.3f}", f"{second[0]:.3f}", *ratios)
 
 
 if __name__ == "__main__":

@@ -46,13 +46,13 @@ def detect(image, size_px, output, *options, **how):
     return timed(GEOPPD, "detect", image, "-o", output, *size, "--json", "--overwrite", *options, **how)
 
 
-def seconds(function, repeats=1, clock=time.perf_counter):
+def seconds(function, repeats=1):
     """The quickest of some calls."""
     times = []
     for _ in range(repeats):
-        start = clock()
+        start = time.perf_counter()
         function()
-        times.append(clock() - start)
+        times.append(time.perf_counter() - start)
     return min(times)
 
 
