@@ -22,10 +22,8 @@ from geoppd.units import ObjectSize
 
 CONTRAST_THRESHOLD = 0.3
 _CONTRAST_MAX_OVERLAP = 0.2
-# Crowns are soft and run together, so the network is seldom sure of one, and little else is bright in the index.
-_CANOPY_THRESHOLD = 0.15
-# A spot is faint with under this share of a typical object's contrast, or under this many grey levels.
-_FAINT_SHARE, _FAINT_LEVELS = 1 / 3, 2
+# Rounding and JPEG leave spots of up to this many grey levels on flat ground.
+_FAINT_LEVELS = 2
 # The contrast model halves the resolution for as long as the narrowest object stays this many pixels wide.
 _CONTRAST_WIDTH_PX = 4
 # Pixels this nearly square are not worth resampling.
@@ -224,15 +222,11 @@ def _unlabelled_model(raster: Raster, settings: Settings) -> Model:
     step, _ = model.working_scale(raster.grid)
     appearance = choose_appearance(sample(WorkingGrid(raster, mix, step)), names, polarity)
     weights = tuple((np.array(appearance.weights) @ mix).tolist())
-    model = replace(model, polarity=appearance.polarity, weights=(weights,))
+    model = replace(model, polarity=appearance.polarity, weights=(weights,), threshold=appearance.threshold)
     if settings.evidence == "contrast":
         return replace(model, network=None, threshold=CONTRAST_THRESHOLD, max_overlap=_CONTRAST_MAX_OVERLAP)
-    if appearance.is_canopy:
-        model = replace(model, threshold=_CANOPY_THRESHOLD)
     level = sum(map(abs, weights)) if raster.dtype.kind in "iu" else 0.0
-    return replace(
-        model, least_contrast=_FAINT_LEVELS * level, doubtful_contrast=_FAINT_SHARE * appearance.contrast
-    )
+    return replace(model, least_contrast=_FAINT_LEVELS * level, doubtful_contrast=appearance.faint_contrast)
 
 
 def _chosen_bands(raster: Raster, bands: str | Sequence[int | str]) -> np.ndarray:

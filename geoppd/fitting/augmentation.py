@@ -47,9 +47,8 @@ class Augmenter:
 
     def crops(self, count: int, rng: np.random.Generator) -> Crops:
         noise = rng.standard_normal((len(self._weights), 256, 256), np.float32)
-        return Crops(
-            *(np.stack(part) for part in zip(*(self._crop(rng, noise) for _ in range(count)), strict=True))
-        )
+        crops = [self._crop(rng, noise) for _ in range(count)]
+        return Crops(*map(np.stack, zip(*crops, strict=True)))
 
     def _crop(self, rng: np.random.Generator, noise: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         near_label = int(rng.random() < _NEAR_LABELS)
@@ -81,9 +80,8 @@ class Augmenter:
             planes = np.einsum("ab,byx->ayx", tint.astype(np.float32), planes)
         level = np.abs(planes[:TEXTURE_PLANES][-1])
         brightest = np.fmax.reduce(level, axis=None) + np.float32(1e-20)
-        planes *= (level / brightest + np.float32(0.1)) ** np.float32(
-            max(rng.normal(0, strength * _GAMMA), -0.6)
-        )
+        exponent = np.float32(max(rng.normal(0, strength * _GAMMA), -0.6))
+        planes *= (level / brightest + np.float32(0.1)) ** exponent
         top, left = rng.integers(noise.shape[1] - planes.shape[1], size=2)
         softness = strength * rng.uniform(-0.15, 0.25) * rng.integers(2)
         loudness = strength * rng.exponential(_NOISE) * rng.integers(2)
@@ -107,22 +105,16 @@ def _warp(
     planes: np.ndarray, fold: np.ndarray, turn: np.ndarray, origin: np.ndarray, side: int
 ) -> tuple[np.ndarray, np.ndarray]:
     """Sample at ``origin + turn @ (x, y)``: linearly, but from the nearest pixel beside masked ground."""
-    warped, warped_fold = (
-        np.full((len(planes), side, side), np.nan, np.float32),
-        np.full((side, side), -1, np.int8),
-    )
+    warped = np.full((len(planes), side, side), np.nan, np.float32)
+    warped_fold = np.full((side, side), -1, np.int8)
     for y in range(side):
         for x in range(side):
             u = origin[0] + turn[0, 0] * (x + 0.5) + turn[0, 1] * (y + 0.5) - 0.5
             v = origin[1] + turn[1, 0] * (x + 0.5) + turn[1, 1] * (y + 0.5) - 0.5
             if 0 <= u < planes.shape[2] - 1 and 0 <= v < planes.shape[1] - 1:
                 j, i, right, lower = np.uint32(u), np.uint32(v), np.uint32(u + 1), np.uint32(v + 1)
-                across, down, near_j, near_i = (
-                    np.float32(u - j),
-                    np.float32(v - i),
-                    np.uint32(u + 0.5),
-                    np.uint32(v + 0.5),
-                )
+                across, down = np.float32(u - j), np.float32(v - i)
+                near_j, near_i = np.uint32(u + 0.5), np.uint32(v + 0.5)
                 warped_fold[y, x] = fold[near_i, near_j]
                 for p in range(len(planes)):
                     above = planes[p, i, j] + across * (planes[p, i, right] - planes[p, i, j])
@@ -145,13 +137,8 @@ def _degrade(planes: np.ndarray, softness: float, noise: np.ndarray, loudness: f
                     total, count = total + step, count + 1
         gain, share = np.float32(loudness * total / max(count, 1)), np.float32(softness)
         for y in range(1, plane.shape[0] - 1):
-            above, line, below, grain, out = (
-                plane[y - 1, 1:],
-                plane[y],
-                plane[y + 1, 1:],
-                noise[p, y],
-                degraded[p, y, 1:],
-            )
+            above, line, below = plane[y - 1, 1:], plane[y], plane[y + 1, 1:]
+            grain, out = noise[p, y], degraded[p, y, 1:]
             for x in range(plane.shape[1] - 2):
                 pull = above[x] + below[x] + line[x] + line[x + 2] - np.float32(4) * line[x + 1]
                 out[x] += (np.float32(0) if math.isnan(pull) else share * pull) + gain * grain[x]

@@ -46,6 +46,8 @@ class Fit:
     def __fspath__(self) -> str:
         return str(self.path)
 
+    __str__ = __fspath__
+
     def summary(self) -> dict[str, Any]:
         """The figures as JSON."""
         model = self.model
