@@ -61,13 +61,16 @@ def _borders_imagery(rows: list[Pixels], fill: Fill) -> bool:
     body = min(values.shape[2] // 4, _MAX_BODY_PX)
     edges, clear_rows, empty_rows = [], 0, 0
     for row, is_near in zip(rows, distances <= tolerance, strict=True):
-        is_outside = matches(row, fill)[0] if row.valid is None else (matches(row, fill) | ~row.valid)[0]
+        is_masked = np.zeros(len(is_near), bool) if row.valid is None else ~row.valid[0]
+        is_fill = matches(row, fill)[0] & ~is_masked
+        is_outside = is_fill | is_masked
         clear_rows += is_near.mean() < _MAX_FADED_SHARE
-        empty_rows += is_outside.all()
+        empty_rows += is_outside.all() and is_fill.any()
         for direction in (1, -1):
             lead = is_outside[::direction].argmin()
             beyond = is_near[::direction][lead : lead + body]
-            if lead >= _MIN_COLLAR_PX:
+            # A transparent border is declared, and says nothing of a collar.
+            if is_fill[::direction][:lead].sum() >= _MIN_COLLAR_PX:
                 edges.append(beyond.size >= _MIN_BODY_PX and beyond.mean() < _MAX_FADED_SHARE)
     if edges:
         return 2 * sum(edges) >= len(edges)
