@@ -20,6 +20,7 @@ from geoppd.energy.pairs import Prior
 from geoppd.model import Model, model_for
 from geoppd.raster import Raster
 from geoppd.raster.plane import WorkingGrid
+from geoppd.raster.upright import upright
 from geoppd.settings import Settings, check_whole_number
 from geoppd.solvers.methods import method_for
 from geoppd.survey.counts import Ground, warn_if_missed, zone_table
@@ -31,7 +32,7 @@ from geoppd.tiling.footprint import Footprint
 from geoppd.tiling.scheduler import InlineScheduler, Scheduler
 from geoppd.tiling.seams import Chooser, SeamPass
 from geoppd.tiling.tiles import TileJob, TileResult, blocks_near, plan_tiles, tile_shape
-from geoppd.vector.columns import DECIMALS, centres_px, object_rows
+from geoppd.vector.columns import DECIMALS, centres_px, flip_rows, object_rows
 from geoppd.window import Window
 
 Progress = Callable[[float, int], None]
@@ -62,6 +63,7 @@ class Run:
         self._ground = Ground.of_image(self._image(), settings.resolution)
         layers = self.settings.zones, self.settings.exclude
         self.zones = place_zones(*layers, raster.grid.crs, self._ground.is_photo) if any(layers) else None
+        self._view = raster = upright(raster)
         self.model = _find_model(raster, settings, scheduler or InlineScheduler())
         step, (_, length) = self.model.working_scale(raster.grid)
         self.object_length_px = length * max(step)
@@ -126,7 +128,7 @@ class Run:
             yield result
 
     def _rows(self, objects: np.ndarray) -> geopandas.GeoDataFrame:
-        step, grid = self._job.grid.step, self.raster.grid
+        step, grid = self._job.grid.step, self._view.grid
         if self.zones is not None:
             counts, point, zone = self.zones.members(
                 np.column_stack(grid.to_map(*centres_px(objects, step, grid)))
@@ -134,6 +136,8 @@ class Run:
             objects = objects.compress(counts)
             self._zone_counts += np.bincount(zone, minlength=len(self._zone_counts))
         rows = object_rows(objects, self._count + 1, step, grid, self.settings.geometry)
+        if self._view is not self.raster:
+            flip_rows(rows, grid.height)
         if self.zones is not None and self.zones.layer is not None:
             rows.insert(len(DECIMALS), "zone", pandas.Series(self.zones.label(point, zone), dtype=str))
         self._count += len(objects)
@@ -149,7 +153,7 @@ class Run:
 
     @cached_property
     def _footprint(self) -> shapely.MultiPolygon:
-        outline = self._job.footprint.outline(self._valid, self._job.grid.step, self.raster.grid)
+        outline = self._job.footprint.outline(self._valid, self._job.grid.step, self._view.grid)
         if self.zones is None:
             return outline
         footprint = self.zones.clip(shapely.make_valid(outline))

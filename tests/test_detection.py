@@ -109,6 +109,27 @@ def test_every_kind_of_source_gives_the_same_objects(colony):
     )
 
 
+def test_a_south_up_image_gives_the_same_objects_even_where_they_are_doubtful(tmp_path):
+    image = Scene(width=300, height=277, count=500, noise=70, collar=True).arrays()[0]
+
+    def found(name, pixels, transform):
+        with rasterio.open(
+            tmp_path / name, "w", "GTiff", 300, 277, 4, "EPSG:32631", transform, "uint8"
+        ) as dataset:
+            dataset.write(pixels)
+        return geoppd.detect(tmp_path / name, geometry="ellipse", **FLAMINGOS)
+
+    north = found("north.tif", image, Affine(0.1, 0, 500_000, 0, -0.1, 27.7))
+    south = found("south.tif", image[:, ::-1], Affine(0.1, 0, 500_000, 0, 0.1, 0))
+
+    # Some pixels are nearly black, which must not make a collar of the transparent border.
+    assert north.attrs["geoppd"]["summary"]["valid_share"] == pytest.approx((image[3] > 0).mean(), abs=0.01)
+    assert 200 < len(north) == len(south)
+    assert shapely.equals_exact(north.geometry.array, south.geometry.array, 1e-6).all()
+    np.testing.assert_allclose(south.y_px, 277 - north.y_px)
+    np.testing.assert_allclose(south.angle_px, -north.angle_px % 180)
+
+
 def test_sizes_are_on_the_ground_in_degrees_with_oblong_pixels(tmp_path):
     image, birds = Scene(width=400, height=400, count=150, size=(8, 18)).arrays()
     # Every other row: pixels are 5 cm east to west and 10 cm north to south, at 62 degrees south.
@@ -142,7 +163,7 @@ def test_masked_pixels_hold_no_objects_and_their_values_do_not_matter(evidence):
 
 @both_evidences
 @pytest.mark.parametrize("noise", [0, 0.4, 20])
-@pytest.mark.parametrize("shape", [(1, 1), (3, 700), (600, 600)])
+@pytest.mark.parametrize("shape", [(1, 1), (3, 700), (600, 600), (4, 900, 900)])
 def test_flat_ground_and_pure_noise_hold_nothing(evidence, noise, shape):
     image = np.random.default_rng(0).normal(120, noise, shape).round().astype(np.uint8)
     assert len(geoppd.detect(image, size=("4px", "8px"), evidence=evidence)) == 0
@@ -193,7 +214,7 @@ def test_the_command_writes_a_layer_with_its_record_and_a_preview(colony, tmp_pa
     assert (record["version"], record["settings"]["size"]) == (geoppd.__version__, ["30cm", "80cm"])
     assert [footprint.area, summary["area_m2"]] == pytest.approx([valid_area] * 2, rel=0.01)
     with Image.open(preview) as picture:
-        assert (np.asarray(picture) == (255, 0, 200)).all(axis=2).sum() > 20 * len(layer)
+        assert (np.asarray(picture) == (255, 230, 0)).all(axis=2).sum() > 20 * len(layer)
 
 
 def test_no_objects_is_a_result(tmp_path):

@@ -25,7 +25,10 @@ _BEST_WINDOWS = 6
 _CERTAIN_HEAT = 0.85
 # The first dozen windows are all looked at, unless one polarity has this many times the evidence of the other.
 _CLEAR_LEAD = 2.0
-_FEWEST_FOR_CONTRAST = 10
+# A spot is faint with under this share of the contrast of a typical object. It takes this many to tell that.
+_FAINT_SHARE, _FEWEST_FOR_CONTRAST = 1 / 3, 10
+# The strongest spots of pure noise lie about 4 median deviations out, and all but never 8.
+_NOISE_DISTINCTNESS, _FAINT_DEVIATIONS = 4.6, 8
 # After this many windows, the network sees only those whose spots rank in the top share so far.
 _UNSCREENED_WINDOWS = 12
 _PROMISING_SHARE = 0.125
@@ -37,6 +40,8 @@ _DARK_TRUST = 0.85
 _COLOUR_TRUST = 0.7
 # Near infrared is mostly flown for plants, and crowns are never as clear as the cars and roofs among them.
 _INFRARED_TRUST = 1.5
+# Crowns are soft and run together, so the network is seldom sure of one, and little else is bright in the index.
+_CANOPY_THRESHOLD = 0.08
 # Any choice but plain brightness must also win by this many objects.
 _COLOUR_LEAD = 1.0
 # A colour is tried only if its spots are this much more distinct than those of brightness.
@@ -53,16 +58,21 @@ class Appearance:
         One for each band, signed so that objects are bright in ``weights @ bands``.
     polarity
         "bright" or "dark": how the objects look to the eye.
-    contrast
-        How far a typical object stands out from its ring in that mix, or 0 if too few were seen.
+    faint_contrast
+        A spot that stands out from its ring by less than this, in that mix, is faint for this image.
     is_canopy
         Whether the objects are plants seen in near infrared.
     """
 
     weights: tuple[float, ...]
     polarity: str
-    contrast: float = 0.0
+    faint_contrast: float = 0.0
     is_canopy: bool = False
+
+    @property
+    def threshold(self) -> float:
+        """The heat that an object needs."""
+        return _CANOPY_THRESHOLD if self.is_canopy else bundled_network().threshold
 
 
 class _Sighting(NamedTuple):
@@ -81,7 +91,8 @@ class _Sample:
 
     def shows(self, appearance: Appearance) -> float:
         if appearance not in self.sightings:
-            self.sightings[appearance] = _look(spots.mix(np.array(appearance.weights), self.window))
+            plane = spots.mix(np.array(appearance.weights), self.window)
+            self.sightings[appearance] = _look(plane, appearance.threshold)
         return self.sightings[appearance].evidence
 
     @property
@@ -137,10 +148,20 @@ def choose_appearance(windows: Iterable[np.ndarray], band_names: Sequence[str], 
 
     found = {a: sample.shows(a) for sample in best for a in sample.sightings if a not in named}
     chosen = max(named + sorted(found, key=found.__getitem__)[-1:], key=merit)
-    contrasts = [contrast for sample in best for contrast in sample.sightings[chosen].contrasts]
-    return replace(
-        chosen, contrast=float(np.median(contrasts)) if len(contrasts) >= _FEWEST_FOR_CONTRAST else 0.0
-    )
+    return replace(chosen, faint_contrast=_faint_contrast(chosen, best))
+
+
+def _faint_contrast(appearance: Appearance, samples: list[_Sample]) -> float:
+    contrasts = [contrast for sample in samples for contrast in sample.sightings[appearance].contrasts]
+    if len(contrasts) >= _FEWEST_FOR_CONTRAST:
+        return _FAINT_SHARE * float(np.median(contrasts))
+    grounds = [
+        spots.mix(np.array(appearance.weights), spots.spot_colours(sample.window)) for sample in samples
+    ]
+    spreads = [spots.tail_and_bulk(ground) for ground in grounds if ground.size]
+    if not spreads or any(tail > _NOISE_DISTINCTNESS * bulk for tail, bulk in spreads):
+        return 0.0
+    return _FAINT_DEVIATIONS * min(bulk for _, bulk in spreads)
 
 
 def _promising(
@@ -189,15 +210,15 @@ def _own_colour(colours: np.ndarray, brightness: np.ndarray, polarity: str) -> l
     return [Appearance(tuple(weights.tolist()), seen_as)]
 
 
-def _look(plane: np.ndarray) -> _Sighting:
+def _look(plane: np.ndarray, threshold: float) -> _Sighting:
     network = bundled_network()
     padding = [(network.margin, network.margin + -side % STRIDE) for side in plane.shape]
     padded = np.pad(plane, padding, constant_values=np.nan)
     heat = network.heat(padded[None])
-    ys, xs = crests(heat, network.threshold, 1.0)
+    ys, xs = crests(heat, threshold, 1.0)
     peaks, offset = heat[ys + 1, xs + 1], network.margin + 1
     sure = peaks > SURE_HEAT
     return _Sighting(
-        float((((peaks - network.threshold) / (_CERTAIN_HEAT - network.threshold)) ** 2).sum()),
+        float((((peaks - threshold) / (_CERTAIN_HEAT - threshold)) ** 2).sum()),
         prominence(padded, ys[sure] + offset, xs[sure] + offset),
     )

@@ -71,7 +71,7 @@ def simulate(
     scene = Scene(
         width=width,
         height=height,
-        count=count,
+        count=int(count),
         size=ObjectSize.parse(size).in_pixels(pixel.value),
         polarity=polarity,
         cover=cover,
@@ -79,7 +79,7 @@ def simulate(
         shadows=shadows,
         clutter=clutter,
         collar=collar,
-        seed=seed,
+        seed=int(seed),
     )
     image = Path(output)
     if image.suffix.lower() not in (".tif", ".tiff"):

@@ -127,7 +127,7 @@ def connect(scheduler: Any) -> Iterator[ClusterScheduler]:
     try:
         import distributed
     except ImportError:
-        raise SettingError("--scheduler needs dask.distributed. Install 'geoppd[cluster]'.") from None
+        raise SettingError("--scheduler needs dask.distributed. Run: pip install distributed") from None
     if isinstance(scheduler, distributed.Client):
         yield ClusterScheduler(scheduler)
         return

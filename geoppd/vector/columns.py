@@ -56,6 +56,12 @@ def object_rows(
     return geopandas.GeoDataFrame(columns, geometry=geopandas.array.GeometryArray(shapes, crs=grid.crs))
 
 
+def flip_rows(rows: "pandas.DataFrame", height: int) -> None:
+    """Make the pixel columns of objects found in a flipped image refer to the image as it is stored."""
+    rows["y_px"] = (height - rows["y_px"]).round(DECIMALS["y_px"])
+    rows["angle_px"] = (-rows["angle_px"] % 180).round(DECIMALS["angle_px"])
+
+
 def centres_px(
     objects: np.ndarray, step: tuple[float, float], grid: "PixelGrid"
 ) -> tuple[np.ndarray, np.ndarray]:

@@ -93,16 +93,17 @@ def test_reading_stops_once_the_answer_is_clear():
     assert len(pulled) == 2
 
 
-def test_the_contrast_of_a_typical_object_is_measured():
+def test_what_is_faint_follows_the_objects_or_else_the_ground():
     strong, weak = (choose_appearance(windows([90], [level]), ["grey"], "bright") for level in (200, 145))
-    assert 55 < strong.contrast < 110
-    assert weak.contrast == pytest.approx(strong.contrast / 2, rel=0.1)
-    assert choose_appearance(windows([90], [90], count=0), ["grey"], "bright").contrast == 0
+    assert 55 / 3 < strong.faint_contrast < 110 / 3
+    assert weak.faint_contrast == pytest.approx(strong.faint_contrast / 2, rel=0.1)
+    noise = np.random.default_rng(0).normal(0, 10, (1, 1, 256, 256)).astype(np.float32)
+    assert choose_appearance(noise, ["grey"], "bright").faint_contrast == pytest.approx(12.7, rel=0.05)
 
 
 def test_work_on_an_empty_raster_is_bounded(monkeypatch):
     pulled, examined = [], []
-    monkeypatch.setattr(module, "_look", lambda plane: examined.append(1) or module._Sighting(0.0, []))
+    monkeypatch.setattr(module, "_look", lambda *_: examined.append(1) or module._Sighting(0.0, []))
     stream = (window((90,) * 3, (90,) * 3, count=0, seed=seed, side=64) for seed in range(10**6))
     assert choose_appearance(counted(stream, pulled), RGB, "bright").weights == pytest.approx([1 / 3] * 3)
     assert len(pulled) <= 256
