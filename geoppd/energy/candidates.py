@@ -35,7 +35,14 @@ def join(parts: list[np.ndarray]) -> np.ndarray:
 
 def in_reading_order(candidates: np.ndarray) -> np.ndarray:
     """Sorted by y, then x: the one order that does not depend on who found them."""
-    return candidates.take(np.lexsort((candidates["tag"], candidates["x"], candidates["y"])))
+    order = np.argsort(candidates["y"])
+    # That quick sort leaves equal values of y in any order, so only they get the slow one.
+    same = np.flatnonzero(np.diff(candidates["y"][order]) == 0)
+    is_tied = np.zeros(len(order), bool)
+    is_tied[same] = is_tied[same + 1] = True
+    tied = np.sort(order[is_tied])
+    order[is_tied] = tied[np.lexsort([candidates[name][tied] for name in ("tag", "x", "y")])]
+    return candidates.take(order)
 
 
 def data_energy(evidence: np.ndarray, threshold: float) -> np.ndarray:

@@ -12,10 +12,11 @@ from geoppd.energy.candidates import data_energy, new_candidates
 from geoppd.energy.contrast import BlockContrast
 from geoppd.energy.network import SURE_HEAT, Network
 from geoppd.energy.shapes import Shapes
+from geoppd.jit import kernel
 from geoppd.window import Window
 
-# Shapes are searched only where a disc reaches this share of the threshold.
-SCREEN_SHARE = 0.25
+# Shapes are searched only where a disc reaches this share of the threshold, and is not far down a flank.
+SCREEN_SHARE, _SCREEN_FLANK_SHARE = 0.25, 0.6
 # A pixel with less than this share of a neighbour's evidence is that neighbour's flank. Equation 15 saturates,
 # so two flanks of one strong object would otherwise outweigh its middle.
 FLANK_SHARE = 0.8
@@ -88,7 +89,10 @@ class ContrastEvidence(Evidence):
         contrast, radius, margin = self._contrast(planes), self.shapes.radius, self.margin
         # One pixel beyond the window, to know its flanks.
         screen = np.maximum.reduce([contrast.everywhere(disc, radius) for disc in self.shapes.discs])
-        ys, xs = _pixels((screen > SCREEN_SHARE * self.threshold) & ~np.isnan(_trim(planes[0], radius)))
+        screen[np.isnan(_trim(planes[0], radius))] = 0
+        ys, xs = crests(
+            np.pad(screen, 1), SCREEN_SHARE * self.threshold, _SCREEN_FLANK_SHARE * self.flank_share
+        )
         shapes, best = np.zeros(screen.shape, np.int64), np.zeros_like(screen)
         shapes[ys, xs], best[ys, xs] = contrast.best(ys + radius, xs + radius)
         ys, xs = crests(best, self.threshold, self.flank_share)
@@ -169,11 +173,27 @@ def _pixels(mask: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 def crests(strength: np.ndarray, threshold: float, share: float) -> tuple[np.ndarray, np.ndarray]:
     """Pixels above the threshold and above a share of each neighbour, inside a border of one pixel."""
-    ys, xs = _pixels(_trim(strength, 1) > threshold)
-    dy, dx = np.divmod(np.arange(9)[:, None], 3)
-    around = strength[ys + dy, xs + dx]
-    crest = around[4] >= share * around.max(axis=0)
-    return ys[crest], xs[crest]
+    return _pixels(_crest_mask(strength, np.float32(threshold), np.float32(share)))
+
+
+@kernel
+def _crest_mask(strength: np.ndarray, threshold: np.float32, share: np.float32) -> np.ndarray:
+    mask = np.empty((max(strength.shape[0] - 2, 0), max(strength.shape[1] - 2, 0)), np.bool_)
+    for y in range(mask.shape[0]):
+        above, here, below, out = strength[y], strength[y + 1], strength[y + 2], mask[y]
+        for x in range(len(out)):
+            around = max(
+                above[x],
+                above[x + 1],
+                above[x + 2],
+                here[x],
+                here[x + 2],
+                below[x],
+                below[x + 1],
+                below[x + 2],
+            )
+            out[x] = (here[x + 1] > threshold) & (here[x + 1] >= share * around)
+    return mask
 
 
 def _summit(before: np.ndarray, middle: np.ndarray, after: np.ndarray) -> np.ndarray:

@@ -5,11 +5,14 @@ and measures widths a sixth too small. The two-level picture that best explains 
 """
 
 import math
+from functools import cache
 
 import numpy as np
 
-from geoppd.energy.shapes import Shapes
+from geoppd.energy.shapes import Shapes, discretise
 from geoppd.jit import kernel
+
+_BATCH = 128
 
 
 def templates(shapes: Shapes) -> np.ndarray:
@@ -22,44 +25,71 @@ def templates(shapes: Shapes) -> np.ndarray:
     return np.ascontiguousarray(weights.transpose(1, 2, 0), np.float32)
 
 
-@kernel
 def prominence(plane: np.ndarray, ys: np.ndarray, xs: np.ndarray) -> np.ndarray:
     """How much brighter than its ring a disc 5 pixels across is at each pixel, in the plane's units."""
-    contrast = np.empty(len(ys))
-    for point in range(len(ys)):
-        inside = inside_count = ring = ring_count = 0.0
-        for dy in range(-4, 5):
-            for dx in range(-4, 5):
-                value, squared = plane[ys[point] + dy, xs[point] + dx], dy * dy + dx * dx
-                if squared <= 20 and not math.isnan(value):
-                    if squared <= 6:
-                        inside, inside_count = inside + value, inside_count + 1
-                    else:
-                        ring, ring_count = ring + value, ring_count + 1
-        contrast[point] = inside / inside_count - ring / ring_count if ring_count else 0.0
-    return contrast
+    return fits(plane, _disc_less_ring(), ys, xs)[:, 0]
 
 
-@kernel
+@cache
+def _disc_less_ring() -> np.ndarray:
+    disc = templates(discretise(5, 5, 2))
+    return disc / disc.clip(0).sum()
+
+
 def fits(plane: np.ndarray, templates: np.ndarray, ys: np.ndarray, xs: np.ndarray) -> np.ndarray:
-    """How well each shape fits at each pixel, as (points, shapes). Vectorised across the shapes.
+    """How well each shape fits at each pixel, as (points, shapes).
 
     A masked pixel counts as the mean of the others, so it speaks for no shape.
     """
     side = len(templates)
-    result = np.zeros((len(ys), templates.shape[2]), np.float32)
-    for point in range(len(ys)):
-        patch, fit = plane[ys[point] - side // 2 :, xs[point] - side // 2 :], result[point]
+    # An ellipse is symmetric about its centre, so each pixel is taken together with its opposite.
+    half = templates.reshape(side * side, -1)[: side * side // 2 + 1].copy()
+    half[-1] /= 2
+    used = np.flatnonzero(half.any(axis=1))
+    offsets = (used // side - side // 2) * plane.shape[1] + used % side - side // 2
+    return _weighted_sums(plane.ravel(), ys * plane.shape[1] + xs, offsets, half[used].T.copy()).T
+
+
+@kernel
+def _weighted_sums(
+    pixels: np.ndarray, centres: np.ndarray, offsets: np.ndarray, weights: np.ndarray
+) -> np.ndarray:
+    """(shapes, centres): the pixels at plus and minus each offset, weighted. Vectorised across a batch of centres."""
+    sums = np.zeros((len(weights), len(centres)), np.float32)
+    pairs = np.empty((len(offsets), _BATCH), np.float32)
+    for start in range(0, len(centres), _BATCH):
+        size = min(_BATCH, len(centres) - start)
+        for point in range(size):
+            _gather(pixels, centres[start + point], offsets, pairs, point)
+        for shape in range(len(weights)):
+            total = sums[shape, start:]
+            for index in range(len(offsets)):
+                weight, pair = weights[shape, index], pairs[index]
+                if weight != 0:
+                    for point in range(size):
+                        total[point] += weight * pair[point]
+    return sums
+
+
+@kernel
+def _gather(pixels: np.ndarray, centre: int, offsets: np.ndarray, pairs: np.ndarray, column: int) -> None:
+    """Fill a column of `pairs`. Levels are measured from the centre's, which keeps single precision enough."""
+    level, masked = pixels[centre], False
+    for index in range(len(offsets)):
+        # Unsigned indices spare numba its test for negative ones.
+        pair = (pixels[np.uint64(centre + offsets[index])] - level) + (
+            pixels[np.uint64(centre - offsets[index])] - level
+        )
+        pairs[index, column] = pair
+        masked |= math.isnan(pair)
+    if masked:
         count, total = 0, 0.0
-        for y in range(side):
-            for x in range(side):
-                if not math.isnan(patch[y, x]):
-                    count, total = count + 1, total + patch[y, x]
-        mean = np.float32(total / count)
-        for y in range(side):
-            for x in range(side):
-                value = patch[y, x] - mean
+        for offset in offsets:
+            for value in (pixels[centre + offset], pixels[centre - offset]):
                 if not math.isnan(value):
-                    for shape in range(len(fit)):
-                        fit[shape] += value * templates[y, x, shape]
-    return result
+                    count, total = count + 1, total + value
+        for index in range(len(offsets)):
+            pairs[index, column] = 0
+            for value in (pixels[centre + offsets[index]], pixels[centre - offsets[index]]):
+                if not math.isnan(value):
+                    pairs[index, column] += value - total / count

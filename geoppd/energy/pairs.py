@@ -49,7 +49,8 @@ def close_pairs(candidates: np.ndarray, reach: float) -> tuple[np.ndarray, np.nd
     """Every pair of ellipses whose enclosing circles meet."""
     x, y = candidates["x"], candidates["y"]
     band = np.floor(y / reach)
-    order = np.lexsort((x, band))
+    # One key sorts several times faster than two, and the order of ties does not matter.
+    order = np.argsort(band * (2 * np.abs(x).max(initial=0) + 1) + x)
     first, second = _sweep(band[order], x[order], y[order], candidates["major"][order], float(reach))
     first, second = order[first], order[second]
     return np.minimum(first, second), np.maximum(first, second)

@@ -97,6 +97,19 @@ def test_the_best_fit_is_near_the_shape_drawn_and_scores_as_least_squares_does()
         assert fit[shape] == pytest.approx(50 / np.sqrt(1 / inside.sum() + 1 / ring.sum()), rel=1e-4)
 
 
+def test_fits_are_the_sums_of_pixels_under_the_templates():
+    plane, templates, radius = colony(), outlines.templates(SHAPES), SHAPES.radius
+    ys, xs = np.random.default_rng(0).integers(radius, 96 - radius, (2, 300))
+    patches = np.lib.stride_tricks.sliding_window_view(plane, templates.shape[:2])[ys - radius, xs - radius]
+    np.testing.assert_allclose(
+        outlines.fits(plane, templates, ys, xs), np.tensordot(patches, templates), atol=0.01
+    )
+
+    flat = np.full_like(plane, 90)
+    flat[::3, ::5] = np.nan
+    np.testing.assert_allclose(outlines.fits(flat, templates, ys, xs), 0, atol=1e-4)
+
+
 def test_shapes_span_the_size_range_and_no_more():
     assert SHAPES.minor.min() == pytest.approx(1.5)
     assert SHAPES.major.max() == pytest.approx(4)

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from ellipses import REACH, polygon, polygon_overlaps, random_ellipses
 
-from geoppd.energy.candidates import new_candidates
+from geoppd.energy.candidates import in_reading_order, new_candidates
 from geoppd.energy.pairs import Prior, close_pairs, ellipse_overlaps
 
 
@@ -20,6 +20,16 @@ def test_overlaps_match_shapely(seed):
     assert len(expected) > 300
     assert expected.keys() <= found.keys()
     assert max(abs(overlap - expected.get(pair, 0)) for pair, overlap in found.items()) < 0.003
+
+
+def test_reading_order_is_by_y_then_x_then_tag():
+    random = np.random.default_rng(0)
+    y = np.concatenate([random.integers(0, 9, 500), random.uniform(0, 9, 500)])
+    ordered = in_reading_order(
+        new_candidates(1000, y=y, x=random.integers(0, 5, 1000), tag=random.permutation(1000))
+    )
+    keys = ordered[["y", "x", "tag"]].tolist()
+    assert keys == sorted(set(keys))
 
 
 def test_overlap_is_forbidden_above_the_limit_and_priced_below():
