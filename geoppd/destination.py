@@ -65,7 +65,9 @@ def reporting_failure(path: Path) -> Iterator[None]:
 
 def staging_folder(path: Path) -> tempfile.TemporaryDirectory[str]:
     """A hidden folder on the same disk as `path`, so that moving a file from it is atomic."""
-    return tempfile.TemporaryDirectory(prefix=STAGING_PREFIX, dir=path.parent, ignore_cleanup_errors=True)
+    # Libraries would take a relative path such as "zip:1/a.tif" for an address.
+    folder = path.parent.absolute()
+    return tempfile.TemporaryDirectory(prefix=STAGING_PREFIX, dir=folder, ignore_cleanup_errors=True)
 
 
 @contextmanager

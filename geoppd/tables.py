@@ -18,6 +18,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from geoppd.destination import PathLike, staged
 from geoppd.errors import InputError
+from geoppd.file_names import IMAGE_SUFFIXES
 
 HEADER_SEARCH_LINES = 100
 """Titles and notes may take this many lines above the header."""
@@ -151,6 +152,10 @@ def read_table(path: PathLike, *, needs: Sequence[Sequence[str]]) -> Table:
     path = Path(path)
     if path.suffix.lower() in _SPREADSHEET_SUFFIXES:
         raise InputError(f"{path} is a spreadsheet. Save it as 'CSV UTF-8' and give that file.")
+    if path.suffix.lower() in IMAGE_SUFFIXES:
+        raise InputError(
+            f"{path} is an image, and a table or layer is needed here. To find its objects, use `geoppd detect`."
+        )
     try:
         with path.open(encoding="utf-8-sig", newline="") as file:
             line, separator, header = _find_header(file, path, needs)

@@ -8,6 +8,7 @@ import click
 
 import geoppd
 from geoppd_cli.options import given, json_option, overwrite_option
+from geoppd_cli.wording import counted
 
 _ZONES_SHOWN = 40
 
@@ -51,7 +52,7 @@ def sample(result: str, output: str, as_json: bool, **options: Any) -> None:
         return
     sides = " to ".join(dict.fromkeys(f"{drawn[end]:.4g}" for end in ("smallest_side", "largest_side")))
     click.echo(
-        f"{drawn['new_quadrats']} quadrats with sides of {sides} {drawn['unit']} are in {output}.\n"
+        f"{counted(drawn['new_quadrats'], 'quadrat')} with sides of {sides} {drawn['unit']}, written to {output}.\n"
         "Open it over the image, with the detections hidden. In the order of their numbers, count the objects\n"
         'whose centre lies in each, and fill in "count", with 0 for none. Then run:\n'
         f"  {shlex.join(['geoppd', 'audit', 'estimate', result, output])}"
@@ -82,7 +83,7 @@ def estimate(result: str, quadrats: str, as_json: bool, **options: Any) -> None:
         click.echo(json.dumps(found))
         return
     click.echo(
-        f"{found['total']:,} objects, 95% interval {found['low']:,} to {found['high']:,}\n"
+        f"{counted(found['total'], 'object')}, 95% interval {found['low']:,} to {found['high']:,}\n"
         f"from {found['count']:,} detected, and {found['counted']:,} counted in {found['quadrats']} quadrats"
     )
     if found["high_if_scanned"] < 0.98 * found["high"]:
@@ -93,7 +94,7 @@ def estimate(result: str, quadrats: str, as_json: bool, **options: Any) -> None:
     if found["zones"]:
         click.echo(_describe_zones(found["zones"]))
     if more := found["more_quadrats"]:
-        click.echo(f"About {more:,} more quadrats would reach +/-5%.")
+        click.echo(f"About {counted(more, 'more quadrat')} would reach +/-5%.")
         if found["blank_quadrats"]:
             click.echo(f"Go on with the {found['blank_quadrats']} that are blank.")
         else:

@@ -9,6 +9,7 @@ import click
 import geoppd
 from geoppd_cli.options import given, json_option, survey_options
 from geoppd_cli.progress import progress_bar_on_demand
+from geoppd_cli.wording import counted
 
 _FAILURES_SHOWN = 20
 
@@ -55,12 +56,13 @@ def command(archive: str, output: str, dry_run: bool, as_json: bool, quiet: bool
         click.echo("{run:,} to run, {kept:,} up to date, {failed:,} would fail".format_map(totals))
     else:
         click.echo(
-            f"{totals['count']:,} objects in {len(rows) - len(failures):,} images; see {Path(output, 'summary.csv')}"
+            f"{counted(totals['count'], 'object')} in {counted(len(rows) - len(failures), 'image')}; "
+            f"see {Path(output, 'summary.csv')}"
         )
         click.echo("  {run:,} run, {kept:,} up to date, {failed:,} failed".format_map(totals))
         if totals["passed_over"]:
             click.echo(
-                f"  {totals['passed_over']:,} other files passed over; see {Path(output, 'passed_over.csv')}"
+                f"  {counted(totals['passed_over'], 'other file')} passed over; see {Path(output, 'passed_over.csv')}"
             )
     if failures:
         raise SystemExit(1)

@@ -7,6 +7,7 @@ import click
 
 import geoppd
 from geoppd_cli.options import given, json_option, overwrite_option, zone_options
+from geoppd_cli.wording import counted
 
 _ROWS_SHOWN = 40
 
@@ -35,7 +36,7 @@ def command(result: str, as_json: bool, **options: Any) -> None:
         click.echo(json.dumps({**totals, "zones": rows}))
         return
     outside = f", and {totals['outside']:,} outside the zones or excluded" if totals["outside"] else ""
-    click.echo(f"{totals['count']:,} objects{outside}\n{describe_zones(rows)}")
+    click.echo(f"{counted(totals['count'], 'object')}{outside}\n{describe_zones(rows)}")
 
 
 def describe_zones(rows: list[dict[str, Any]]) -> str:

@@ -10,6 +10,9 @@ import geoppd
 from geoppd_cli.count import describe_zones
 from geoppd_cli.options import given, json_option, overwrite_option, survey_options
 from geoppd_cli.progress import progress_bar
+from geoppd_cli.wording import counted
+
+_SLIVER_M2 = 0.01
 
 
 @click.command("detect")
@@ -45,6 +48,14 @@ def command(image: str, output: str, as_json: bool, quiet: bool, **options: Any)
 
 
 def _describe(summary: dict[str, Any], output: str) -> str:
+    has_ground = (
+        summary["valid_share"] > 0 if summary["area_m2"] is None else summary["area_m2"] >= _SLIVER_M2
+    )
+    if not summary["count"] and not has_ground:
+        return (
+            "No ground was surveyed: every pixel is transparent or nodata, excluded, or outside the zones. This "
+            f"is not a count of zero.\n  {output} is empty. `geoppd info` describes the image's valid pixels."
+        )
     area = "" if summary["area_m2"] is None else f" on {summary['area_m2']:,.0f} m2"
     proved = (
         ""
@@ -53,7 +64,7 @@ def _describe(summary: dict[str, Any], output: str) -> str:
     )
     zones = f"\n{describe_zones(summary['zones'])}" if "zones" in summary else ""
     return (
-        f"{summary['count']:,} objects{area}, written to {output}\n"
+        f"{counted(summary['count'], 'object')}{area}, written to {output}\n"
         f"  {summary['polarity']} objects; {summary['evidence']} evidence, threshold {summary['threshold']:.3g}\n"
         f"  solver {summary['solver']}: energy {summary['energy']:,.1f}{proved}{zones}"
     )

@@ -47,10 +47,10 @@ def estimate(
     Returns
     -------
     dict
-        `total`, `low`, `high`, `high_if_scanned` and `standard_error`; `count`, the detections; `quadrats`, how
-        many were counted, and `blank_quadrats`; `counted`, the objects in them; `more_quadrats` to count for
-        +/-5%; `method`, for a paper; and `zones`, a list of `zone`, `count`, `total`, `low`, `high` and
-        `quadrats`, with None for what the sample cannot tell. A result without zones has an empty list.
+        `total`, `low`, `high`, `high_if_scanned` and `standard_error`; `count`, the detections at sampling;
+        `quadrats`, how many were counted, and `blank_quadrats`; `counted`, the objects in them; `more_quadrats` to
+        count for +/-5%; `method`, for a paper; and `zones`, a list of `zone`, `count`, `total`, `low`, `high`
+        and `quadrats`, with None for what the sample cannot tell. A result without zones has an empty list.
     """
     site, name = Site(result), source_name(quadrats)
     sample = layer.read_quadrats(quadrats, site)
@@ -63,7 +63,7 @@ def estimate(
         **_figures(overall),
         "high_if_scanned": if_scanned["high"],
         "standard_error": round(overall.error, 1),
-        "count": len(site.xy),
+        "count": int(records["baseline"][0]),
         "quadrats": len(counts),
         "blank_quadrats": sample.drawn - len(counts),
         "counted": int(counts.sum()),
@@ -168,12 +168,13 @@ def _zones(
         members = quadrat[by_zone.get(index, [])]
         counted = members[members < len(counts)]
         figures: dict[str, int | None] = {"total": None, "low": None, "high": None}
-        if row["count"] is not None and edits is not None:
+        detected = row["count"]
+        if detected is not None and edits is not None:
             figures["total"] = detected = int(row["count"] - edits[members].sum())
             if len(counted):
                 inside = np.isin(np.arange(len(counts)), counted)
                 found = _figures(estimate_total(records, counts, (inside, detected), scanned))
                 is_sure = len(counted) >= LEAST_IN_A_ZONE or len(counts) == records["cells"][0]
                 figures |= found if is_sure else {"total": found["total"]}
-        rows.append({"zone": row["zone"], "count": row["count"], **figures, "quadrats": len(counted)})
+        rows.append({"zone": row["zone"], "count": detected, **figures, "quadrats": len(counted)})
     return rows

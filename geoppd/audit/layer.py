@@ -14,17 +14,17 @@ from geoppd.audit.design import QUADRAT
 from geoppd.audit.frame import holder
 from geoppd.audit.site import Site
 from geoppd.audit.style import quadrat_style
-from geoppd.destination import PathLike, staged
-from geoppd.errors import InputError
+from geoppd.destination import staged
+from geoppd.errors import InputError, OutputError
 from geoppd.tables import column_key
 from geoppd.vector import geopackage
 from geoppd.vector.layers import (
     LayerSource,
+    files_of,
     list_layers,
     read_layer,
     reproject_xy,
     source_name,
-    split_layer_name,
 )
 from geoppd.vector.writer import LayerWriter
 
@@ -108,6 +108,25 @@ def write_quadrats(
         points = geopandas.GeoDataFrame(geometry=shapely.points(clicks), crs=rows.crs)
         write(temporary, "clicks", points, "Point", True)
         write(temporary, "quadrats", rows, "MultiPolygon", True)
+
+
+def check_holds_no_counts(path: Path) -> None:
+    """Refuse to write quadrats over a person's counts or clicks, which no command can make again."""
+    try:
+        names = list(list_layers(path))
+    except InputError:
+        return
+    for name in names:
+        if path.suffix.lower() == ".gpkg" and name.lower() not in ("quadrats", "clicks"):
+            continue
+        rows = read_layer(f"{path}:{name}", prefer=name)
+        counts = rows[[title for title in rows if column_key(str(title)) == "count"]].astype("string")
+        is_counted = any(text.strip() for text in counts.fillna("").to_numpy().ravel())
+        if is_counted or (name.lower() == "clicks" and len(rows)):
+            raise OutputError(
+                f"{path} holds counts or clicks made by hand, so it is never replaced. Choose another name; "
+                f"add --extend {path} to keep them in the new sample."
+            )
 
 
 def read_quadrats(source: LayerSource, site: Site) -> Quadrats:
@@ -201,7 +220,7 @@ def _in_place(on_map: np.ndarray, stored: np.ndarray, site: Site, name: str) -> 
 def read_clicks(quadrats: LayerSource, clicks: LayerSource | None, site: Site) -> np.ndarray:
     """Points (n, 2) on the map: `clicks` or, by default, the layer of that name beside the quadrats."""
     if clicks is None:
-        path = _file_of(quadrats)
+        path = next(iter(files_of(quadrats)), None)
         if path is None or "clicks" not in map(str.lower, list_layers(path)):
             return np.zeros((0, 2))
         clicks = f"{path}:clicks"
@@ -217,15 +236,6 @@ def read_clicks(quadrats: LayerSource, clicks: LayerSource | None, site: Site) -
 
 def count_within(shapes: np.ndarray, xy: np.ndarray) -> np.ndarray:
     return np.bincount(holder(shapes, xy) + 1, minlength=len(shapes) + 1)[1:]
-
-
-def _file_of(source: LayerSource) -> Path | None:
-    is_frame = isinstance(source, geopandas.GeoDataFrame | geopandas.GeoSeries)
-    return None if is_frame else split_layer_name(source)[0]
-
-
-def input_paths(*sources: PathLike | LayerSource | None) -> list[Path]:
-    return [path for source in sources if source is not None and (path := _file_of(source))]
 
 
 def listed(numbers: np.ndarray) -> str:

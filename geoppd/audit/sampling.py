@@ -18,7 +18,8 @@ from geoppd.destination import PathLike, check_destination
 from geoppd.errors import InputError, OutputError, SettingError
 from geoppd.settings import check_whole_number
 from geoppd.units import parse_length
-from geoppd.vector.layers import LayerSource, source_name
+from geoppd.vector.layers import LayerSource, files_of, source_name
+from geoppd.vector.result import result_file
 
 MOST_QUADRATS = 100_000
 MOST_CELLS = 5_000_000
@@ -42,8 +43,8 @@ def sample(
     result
         A layer that geoppd wrote.
     output, overwrite
-        Where to write the layer `quadrats`, and whether that may replace a file. A GeoPackage also gets an
-        empty layer `clicks`.
+        Where to write the layer `quadrats`, and whether that may replace a file. One that holds counts or
+        clicks is never replaced. A GeoPackage also gets an empty layer `clicks`.
     quadrats
         How many to draw. Ground that has room for no more is drawn in full.
     quadrat_size
@@ -62,9 +63,10 @@ def sample(
     """
     check_whole_number("quadrats", quadrats, LEAST_QUADRATS if extend is None else 1, MOST_QUADRATS)
     check_whole_number("seed", seed, 0, 2**63 - 1)
-    path, inputs = Path(output), layer.input_paths(result, extend)
+    path, inputs = Path(output), [result_file(result), *files_of(extend)]
     if path.suffix.lower() not in _SUFFIXES:
         raise OutputError(f"Cannot write quadrats as {path}. End the name in one of {', '.join(_SUFFIXES)}.")
+    layer.check_holds_no_counts(path)
     check_destination(path, overwrite=overwrite, inputs=inputs)
     site = Site(result)
     if extend is None:

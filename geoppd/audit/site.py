@@ -29,7 +29,7 @@ class Site:
         if survey.record is None or survey.footprint is None:
             raise InputError(
                 f"{result} has no record of the ground that was surveyed, which an audit samples. Give the layer "
-                "that geoppd detect wrote, edited in place if need be, and not an export of it or the quadrats."
+                "that geoppd detect wrote, edited in place if need be, and not an export of it."
             )
         if survey.footprint.area == 0:
             raise InputError(f"{result} covers no surveyed ground, so there is nothing to audit.")

@@ -95,6 +95,13 @@ def _explain(name: str, error: BaseException) -> str:
             "open it in QGIS for Windows or ArcGIS and export it, or run "
             f"`gdal_translate -of COG IMAGE converted.tif` with a GDAL that has the {kind} driver."
         )
+    from geoppd.vector.layers import LAYER_SUFFIXES  # Only a failure waits for geopandas.
+
+    if PurePath(name).suffix.lower() in (*LAYER_SUFFIXES, ".csv"):
+        return (
+            f"{name} holds no image: it is a layer or a table. Give a GeoTIFF, JPEG or PNG; to count the objects "
+            "of a result, use `geoppd count`."
+        )
     while error.__cause__ is not None:
         error = error.__cause__
     reason = " ".join(without_secrets(str(error)).split()).rstrip(".")

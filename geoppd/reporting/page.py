@@ -17,7 +17,7 @@ from geoppd.reporting import wording
 from geoppd.reporting.archive import describe_batch
 from geoppd.reporting.single import describe_result
 from geoppd.survey.counts import read_survey
-from geoppd.vector.layers import split_layer_name
+from geoppd.vector.result import result_file
 
 
 def report(
@@ -69,7 +69,7 @@ def report(
             "--clicks, --all-clicked and --scanned are about counted quadrats. Give those with --audit."
         )
     check_destination(output, overwrite=overwrite)
-    path, estimate = split_layer_name(result)[0], None
+    path, estimate = result_file(result), None
     if path.is_dir():
         _refuse_for_batch(path, audit=audit, image=image, density=density)
         template, content, name = "batch.html", describe_batch(path), path.resolve().name
@@ -97,7 +97,7 @@ def _refuse_for_batch(folder: Path, **options: Any) -> None:
 def _one_result(
     result: PathLike, estimate: dict[str, Any] | None, image: Any, density: PathLike | None, overwrite: bool
 ) -> dict[str, Any]:
-    path = split_layer_name(result)[0]
+    path = result_file(result)
     survey = read_survey(result)
     with place_survey(survey, path, image) as placed:
         if density is not None:

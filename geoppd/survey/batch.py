@@ -1,6 +1,8 @@
 """`geoppd.batch`: every image of an archive, once."""
 
+import os
 import time
+import warnings
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext, suppress
 from dataclasses import replace
@@ -11,7 +13,7 @@ import pandas
 
 from geoppd.config import with_config
 from geoppd.destination import PathLike, reporting_failure
-from geoppd.errors import GeoppdError, InputError, OutputError
+from geoppd.errors import GeoppdError, GeoppdWarning, InputError, OutputError, SettingError
 from geoppd.file_names import IMAGE_SUFFIXES
 from geoppd.settings import Settings, check_choice
 from geoppd.survey.archive import Entry, PassedOver, walk
@@ -72,6 +74,11 @@ def batch(
     """
     suffix = "." + str(format).lower().removeprefix(".")
     check_choice("format", suffix[1:], [name[1:] for name in FORMATS])
+    if not isinstance(archive, str | os.PathLike):
+        raise SettingError(
+            f"The archive must be a folder or a manifest, not a {type(archive).__name__}. To run chosen images, "
+            "list them in a CSV table with the column 'image', and give its path."
+        )
     archive, root = (Path(path).expanduser().resolve() for path in (archive, output))
     if not archive.exists() or (archive.is_file() and archive.suffix.lower() in IMAGE_SUFFIXES):
         raise InputError(f"{archive} is not a folder or a manifest. For one image, use `geoppd detect`.")
@@ -86,6 +93,7 @@ def batch(
             folder.finish_moves()
         entries, passed_over = _find_images(archive, folder) if listed is None else (listed, [])
         tasks = plan(entries, options, folder, suffix, overwrite=overwrite)
+        _warn_of_edits_left_out(tasks, folder)
         if dry_run:
             return _with_totals(_plan_table(tasks, passed_over), tasks, passed_over)
         tables = _Tables(folder, tasks, [archive])
@@ -115,6 +123,26 @@ def _find_images(archive: Path, folder: ResultFolder) -> tuple[list[Entry], list
         example = "; {} was passed over: {}".format(*passed_over[0]) if passed_over else ""
         raise InputError(f"{archive} holds no images ({', '.join(IMAGE_SUFFIXES)}){example}.")
     return entries, passed_over
+
+
+def _warn_of_edits_left_out(tasks: Sequence[Task], folder: ResultFolder) -> None:
+    """The tables count the layers of one format, and someone may have edited those of another."""
+    outputs = {task.entry.image: task.output for task in tasks}
+    edited = [
+        output
+        for output, record in folder.journal.records.items()
+        if outputs.get(record.image or "", output) != output
+        and folder.stamps(output) != record.stamps
+        and folder.others_work(output)
+    ]
+    if edited:
+        more = f", like {len(edited) - 1:,} more" if len(edited) > 1 else ""
+        warnings.warn(
+            f"{folder.root / edited[0]} has been edited{more}, and this run's tables count the layers of another "
+            f"format, without those edits. To count them, run again with --format {Path(edited[0]).suffix[1:]}.",
+            GeoppdWarning,
+            stacklevel=4,
+        )
 
 
 def _catch_up(task: Task, folder: ResultFolder) -> None:

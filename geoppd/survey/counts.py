@@ -17,12 +17,12 @@ from pyproj import CRS
 from geoppd.destination import PathLike, check_destination
 from geoppd.errors import GeoppdWarning, OutputError
 from geoppd.geodesy import is_on_earth, metres_per_unit
-from geoppd.survey.zone_layers import ZoneLayer, read_exclusions, read_zones
+from geoppd.survey.zone_layers import ZoneLayer, read_exclusions, read_zones, stored_layers
 from geoppd.survey.zones import Zones, place_zones
 from geoppd.tables import write_table
-from geoppd.vector.layers import LayerSource, reproject, split_layer_name
+from geoppd.vector.layers import LayerSource, reproject
 from geoppd.vector.record import of_detection
-from geoppd.vector.result import read_result
+from geoppd.vector.result import read_detections, result_file
 from geoppd.vector.shapes import centres
 
 WHOLE_IMAGE = "all"
@@ -113,13 +113,9 @@ def read_survey(
     zone_column: str | None = None,
 ) -> Survey:
     """Read a result with the zones and exclusions stored in it, or with others in their place."""
-    objects, record, footprint = read_result(result)
+    objects, record, footprint = read_detections(result)
     record = of_detection(record)
-    stored = {
-        name: ZoneLayer.from_record(record[name])
-        for name in ("zones", "exclude")
-        if record and name in record
-    }
+    stored = stored_layers(record)
     if record is None:
         ground = Ground(objects.crs, is_photo=objects.crs is None and bool(objects.total_bounds[3] <= 0))
     else:
@@ -135,6 +131,8 @@ def read_survey(
         if zones is not None or exclude is not None:
             footprint = placed.clip(footprint)
             warn_if_missed(placed, footprint, ground, str(result))
+        if footprint.area < ground.pixel_area:  # A sliver from reprojection.
+            footprint = shapely.MultiPolygon()
     if objects.crs is not None and ground.crs is not None and objects.crs != ground.crs:
         objects = objects.to_crs(ground.crs)
     xy = centres(objects)
@@ -182,7 +180,7 @@ def count(
         if Path(output).suffix.lower() != ".csv":
             raise OutputError(f"The table {output} is written as CSV: end its name in .csv.")
         drawn = [file for given in (layer, exclusions) if given is not None for file in given.files]
-        check_destination(output, overwrite=overwrite, inputs=[split_layer_name(result)[0], *drawn])
+        check_destination(output, overwrite=overwrite, inputs=[result_file(result), *drawn])
     table = read_survey(result, zones=layer, exclude=exclusions).table
     if output is not None:
         write_table(output, table)

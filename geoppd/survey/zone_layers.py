@@ -20,7 +20,7 @@ from geoppd.errors import InputError, SettingError
 from geoppd.settings import Settings
 from geoppd.tables import column_key
 from geoppd.vector.formats import SHAPEFILE_PARTS
-from geoppd.vector.layers import LayerSource, read_polygons, reproject, source_name, split_layer_name
+from geoppd.vector.layers import LayerSource, files_of, read_polygons, reproject, source_name
 
 NAME_COLUMNS = ("zone", "zone_name", "name", "section", "subcolony", "colony", "label", "zone_id")
 """Tried in this order. After them come the first column of text that differs between rows, and `id`."""
@@ -110,6 +110,15 @@ def read_exclusions(source: LayerSource | ZoneLayer) -> ZoneLayer:
     return ZoneLayer([], np.asarray(frame.geometry.array), frame.crs, source_name(source), _files(source))
 
 
+def stored_layers(record: dict[str, Any] | None) -> dict[str, ZoneLayer]:
+    """The "zones" and "exclude" of a result's record, as far as it has them."""
+    return {
+        name: ZoneLayer.from_record(record[name])
+        for name in ("zones", "exclude")
+        if record and name in record
+    }
+
+
 def with_zones_read(settings: Settings) -> Settings:
     """The settings, with a `ZoneLayer` for any zones and any exclusions."""
     return replace(
@@ -154,8 +163,6 @@ def _as_name(value: Any) -> str:
 
 
 def _files(source: LayerSource) -> tuple[Path, ...]:
-    if isinstance(source, geopandas.GeoDataFrame | geopandas.GeoSeries):
-        return ()
-    path, _ = split_layer_name(source)
-    parts = SHAPEFILE_PARTS if path.suffix.lower() == ".shp" else ()
-    return path, *(path.with_suffix(suffix) for suffix in parts)
+    files = files_of(source)
+    shapefiles = (path for path in files if path.suffix.lower() == ".shp")
+    return *files, *(path.with_suffix(suffix) for path in shapefiles for suffix in SHAPEFILE_PARTS)

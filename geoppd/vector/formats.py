@@ -19,6 +19,7 @@ from pyproj import CRS, Transformer
 from geoppd.errors import OutputError
 from geoppd.geodesy import is_on_earth
 from geoppd.tables import write_csv
+from geoppd.vector.gdal_paths import path_to_read, path_to_write
 from geoppd.vector.layers import check_shapefile_is_whole
 from geoppd.vector.spool import GEOMETRY
 
@@ -74,11 +75,11 @@ def _write_with_gdal(path: Path, layer: Layer, driver: str, **options: Any) -> N
             raise
 
     try:
-        with warnings.catch_warnings():
+        with warnings.catch_warnings(), path_to_write(path) as literal:
             warnings.filterwarnings("ignore", "'crs' was not provided")
             pyogrio.write_arrow(
                 pa.RecordBatchReader.from_batches(layer.schema, batches()),
-                path,
+                literal,
                 layer=layer.name,
                 driver=driver,
                 geometry_name=GEOMETRY,
@@ -103,7 +104,8 @@ def _check_ending(path: Path, ending: bytes) -> None:
 def _check_last_row(path: Path, layer: Layer) -> None:
     """Nor do the drivers of Shapefile and FlatGeobuf, but what is missing is always the end."""
     try:
-        meta, _, shapes, _ = pyogrio.raw.read(path, skip_features=max(layer.rows - 1, 0))
+        with path_to_read(path) as literal:
+            meta, _, shapes, _ = pyogrio.raw.read(literal, skip_features=max(layer.rows - 1, 0))
     except (DataSourceError, DataLayerError) as error:
         raise OSError("the file was cut short") from error
     lacks_crs = layer.crs is not None and meta["crs"] is None

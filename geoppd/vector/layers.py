@@ -9,6 +9,7 @@ from typing import Any, Literal, TypeAlias
 
 import geopandas as gpd
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyogrio
 import shapely
@@ -17,7 +18,9 @@ from pyproj import CRS, Transformer
 from pyproj.exceptions import ProjError
 
 from geoppd.destination import PathLike
-from geoppd.errors import InputError
+from geoppd.errors import InputError, SettingError
+from geoppd.file_names import IMAGE_SUFFIXES
+from geoppd.vector.gdal_paths import path_to_read
 
 LAYER_SUFFIXES = (".gpkg", ".shp", ".geojson", ".fgb", ".parquet", ".kml")
 
@@ -26,15 +29,30 @@ LayerSource: TypeAlias = PathLike | gpd.GeoDataFrame | gpd.GeoSeries
 
 def split_layer_name(source: PathLike) -> tuple[Path, str | None]:
     """The file and the layer in ``survey.gpkg:patches``. A plain path names no layer."""
-    text = os.fspath(source)
-    file, _, layer = text.rpartition(":")
-    if Path(file).suffix.lower() in LAYER_SUFFIXES and not Path(text).exists():
-        return Path(file), layer
+    if not isinstance(source, str | os.PathLike):
+        raise SettingError(f"A {type(source).__name__} is not a layer. Give a path or a GeoDataFrame.")
+    text = file = os.fspath(source)
+    # Either name may hold colons of its own.
+    while ":" in file and not Path(text).exists():
+        file = file.rpartition(":")[0]
+        if Path(file).suffix.lower() in LAYER_SUFFIXES:
+            return Path(file), text[len(file) + 1 :]
     return Path(text), None
+
+
+def files_of(source: Any) -> list[Path]:
+    """The files that a source, or a list of sources, names."""
+    if isinstance(source, list | tuple):
+        return [file for part in source for file in files_of(part)]
+    return [split_layer_name(source)[0]] if isinstance(source, str | os.PathLike) else []
 
 
 def source_name(source: LayerSource | None) -> str:
     """What to call a source in a message."""
+    if isinstance(source, list | tuple):
+        return " and ".join(dict.fromkeys(map(source_name, source))) or "the list"
+    if isinstance(source, shapely.Geometry):
+        return "the geometry"
     return os.fspath(source) if isinstance(source, str | os.PathLike) else "the data frame"
 
 
@@ -47,6 +65,10 @@ def _reading(path: Path) -> Iterator[None]:
             warnings.filterwarnings("ignore", "Measured .M. geometry")
             yield
     except (DataSourceError, DataLayerError, pa.ArrowException, OSError, ValueError) as error:
+        if path.suffix.lower() in IMAGE_SUFFIXES:
+            raise InputError(
+                f"{path} is an image, and a layer is needed here. `geoppd detect` makes a layer of an image's objects."
+            ) from error
         reason = str(error).split(";")[0].rstrip(".")
         raise InputError(
             f"Cannot read {path} as a GIS layer: {reason}. Check that it is whole and opens in QGIS."
@@ -57,8 +79,8 @@ def list_layers(path: Path) -> dict[str, str]:
     """The geometry type of each layer that has one, by name."""
     if path.suffix.lower() == ".parquet":
         return {path.stem: "Unknown"}
-    with _reading(path):
-        return {name: kind for name, kind in pyogrio.list_layers(path) if kind is not None}
+    with _reading(path), path_to_read(path) as literal:
+        return {name: kind for name, kind in pyogrio.list_layers(literal) if kind is not None}
 
 
 def choose_layer(
@@ -82,9 +104,14 @@ def read_layer(
 ) -> gpd.GeoDataFrame:
     """Read ``file``, ``file:layer`` or a data frame, in two dimensions and without rows that have no geometry.
 
-    `prefer` and `kind` choose among several layers, as in `choose_layer`.
+    `prefer` and `kind` choose among several layers, as in `choose_layer`. A shapely geometry is a layer with no
+    CRS, and a list of sources is one layer.
     """
-    if isinstance(source, gpd.GeoSeries):
+    if isinstance(source, list | tuple):
+        frame = _joined([read_layer(part, prefer=prefer, kind=kind) for part in source], source_name(source))
+    elif isinstance(source, shapely.Geometry):
+        frame = gpd.GeoDataFrame(geometry=[source])
+    elif isinstance(source, gpd.GeoSeries):
         frame = gpd.GeoDataFrame(geometry=source)
     elif isinstance(source, gpd.GeoDataFrame):
         frame = source
@@ -101,16 +128,29 @@ def read_layer(
     return frame
 
 
+def _joined(frames: list[gpd.GeoDataFrame], name: str) -> gpd.GeoDataFrame:
+    """The rows of all the frames, in the CRS of the first."""
+    if not frames:
+        return gpd.GeoDataFrame(geometry=[])
+    if len({frame.crs is None for frame in frames}) > 1:
+        raise SettingError(f"Of {name}, some have a CRS and some have none. Assign one to each.")
+    crs = frames[0].crs
+    shapes = [reproject(np.asarray(frame.geometry.array), frame.crs, crs) for frame in frames]
+    columns = pd.concat([frame.drop(columns=frame.geometry.name) for frame in frames], ignore_index=True)
+    return gpd.GeoDataFrame(columns, geometry=np.concatenate(shapes), crs=crs)
+
+
 def _read_file(path: Path, layer: str) -> gpd.GeoDataFrame:
     suffix = path.suffix.lower()
     with _reading(path):
         if suffix == ".parquet":
-            return gpd.read_parquet(path)
+            return gpd.read_parquet(path.absolute())
         if suffix == ".shp":
             check_shapefile_is_whole(path)
-        frame = pyogrio.read_dataframe(path, layer=layer)
-        if suffix == ".fgb" and len(frame) < pyogrio.read_info(path)["features"]:
-            raise OSError("it is cut short")
+        with path_to_read(path) as literal:
+            frame = pyogrio.read_dataframe(literal, layer=layer)
+            if suffix == ".fgb" and len(frame) < pyogrio.read_info(literal)["features"]:
+                raise OSError("it is cut short")
         return frame
 
 

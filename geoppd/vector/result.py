@@ -1,5 +1,6 @@
 """Read a result back, from any format and after any editing."""
 
+import os
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -11,11 +12,11 @@ from pyproj import CRS
 from pyproj.exceptions import CRSError
 
 from geoppd.destination import PathLike
-from geoppd.errors import InputError
+from geoppd.errors import InputError, SettingError
 from geoppd.tables import read_table
 from geoppd.vector import geopackage
 from geoppd.vector.formats import CSV_POSITION_COLUMNS, WGS84, shapefile_names
-from geoppd.vector.layers import choose_layer, read_layer, reproject, split_layer_name
+from geoppd.vector.layers import choose_layer, list_layers, read_layer, reproject, split_layer_name
 from geoppd.vector.record import parse, sidecar_path
 
 # GDAL gives these to every KML layer, and renames a column that clashes with one.
@@ -23,6 +24,11 @@ _KML_COLUMNS = (
     *("id", "Name", "description", "timestamp", "begin", "end"),
     *("altitudeMode", "tessellate", "extrude", "visibility", "drawOrder", "icon"),
 )
+# What else geoppd writes: by the key in its record and, should that be lost, by its columns.
+_OTHER_LAYERS = {
+    "audit": ({"quadrat", "design"}, "the quadrats and clicks of an audit"),
+    "evaluation": ({"outcome", "x_px", "image"}, "the hits, misses and false alarms of an evaluation"),
+}
 _NUMERIC = ("int", "uint", "float", "double")
 
 
@@ -52,6 +58,40 @@ def read_result(path: PathLike) -> Result:
         return Result(objects, None, None)
     objects = _restore_columns(objects, description["columns"], suffix)
     return Result(objects, description["record"], _footprint(description["footprint"], objects.crs, path))
+
+
+def read_detections(path: PathLike) -> Result:
+    """`read_result`, refusing the other layers that geoppd writes, whose rows are not detected objects."""
+    file = result_file(path)
+    if file.suffix.lower() == ".gpkg" and file.is_file() and "objects" not in list_layers(file):
+        records = [description["record"] for description in geopackage.read_descriptions(file).values()]
+        if (
+            records
+            and all("audit" in record for record in records)
+            and len(list_layers(file)) == len(records)
+        ):
+            _check_holds_objects(path, records[0], set())
+    result = read_result(path)
+    _check_holds_objects(path, result.record or {}, set() if result.record else set(result.objects.columns))
+    return result
+
+
+def _check_holds_objects(path: PathLike, record: dict[str, Any], columns: set[str]) -> None:
+    for key, (own_columns, content) in _OTHER_LAYERS.items():
+        if key in record or own_columns <= columns:
+            raise InputError(
+                f"{path} holds {content}, and is not a result. Give the layer that geoppd detect wrote."
+            )
+
+
+def result_file(result: PathLike) -> Path:
+    """The file of a result. A data frame will not do: it lacks the surveyed ground and the zones."""
+    if not isinstance(result, str | os.PathLike):
+        raise SettingError(
+            f"The result must be a file, which also holds the surveyed ground, and not a {type(result).__name__}. "
+            'Run geoppd.detect with output="objects.gpkg", and give that path.'
+        )
+    return split_layer_name(result)[0]
 
 
 def read_record(path: PathLike) -> dict[str, Any] | None:

@@ -18,6 +18,7 @@ from geoppd.errors import OutputError, SettingError
 from geoppd.geodesy import is_on_earth
 from geoppd.vector import geopackage
 from geoppd.vector.formats import GEOPACKAGE, SHAPEFILE, WGS84, Format, Layer, format_of
+from geoppd.vector.gdal_paths import check_reachable
 from geoppd.vector.record import describe, sidecar_path, to_json
 from geoppd.vector.spool import GEOMETRY, Spool
 from geoppd.vector.style import is_users_style, outline_style
@@ -163,6 +164,7 @@ class LayerWriter:
     def _check_destination(self) -> None:
         check_destination(self.path, overwrite=self._overwrite, inputs=self._inputs)
         with reporting_failure(self.path):
+            check_reachable(self.path)
             if self._format is SHAPEFILE:
                 self._protect_image_projection()
             if self._format is GEOPACKAGE:

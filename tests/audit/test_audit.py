@@ -185,7 +185,7 @@ def test_other_results_and_samples_are_refused(colony, tmp_path):
         Colony(tmp_path, birds=800, name="other.gpkg").estimate(rows)
     with pytest.raises(InputError, match="separate samples"):
         colony.estimate(pandas.concat([rows[:15], colony.sample(seed=1)[15:]]))
-    with pytest.raises(InputError, match="no record of the ground"):
+    with pytest.raises(InputError, match="quadrats and clicks of an audit"):
         geoppd.audit.estimate(f"{colony.quadrats}:quadrats", colony.result)
 
 
@@ -253,7 +253,7 @@ def test_mending_the_result_while_counting_does_not_hide_its_errors(tmp_path):
     colony.edit(f"DELETE FROM objects WHERE fid IN {tuple(seen.tolist())}")
     with pytest.warns(GeoppdWarning, match="edited after"):
         after = colony.estimate(rows)
-    assert (after["total"], after["count"]) == (before["total"], before["count"] - 25)
+    assert (after["total"], after["count"]) == (before["total"], before["count"])
     assert [zone["total"] for zone in after["zones"]] == [zone["total"] for zone in before["zones"]]
     colony.edit("DELETE FROM objects WHERE fid % 5 = 0")
     with pytest.warns(GeoppdWarning, match="zones get no totals"):
@@ -296,3 +296,33 @@ def test_the_commands_lead_from_a_detection_to_a_larger_sample(tmp_path, monkeyp
     assert found == geoppd.audit_estimate("nests.gpkg", "q.gpkg")
     advice = run("audit estimate nests.gpkg q.gpkg").splitlines()[-1]
     assert f"{found['more_quadrats']} quadrats" in run(advice.strip().removeprefix("geoppd "))
+
+
+@pytest.mark.parametrize("overwrite", [False, True])
+@pytest.mark.parametrize(("name", "work"), [("q.gpkg", "quadrats"), ("q.gpkg", "clicks"), ("q.shp", None)])
+def test_counts_and_clicks_are_never_replaced(colony, tmp_path, name, work, overwrite):
+    path = tmp_path / name
+    geoppd.audit.sample(colony.result, path)
+    geoppd.audit.sample(colony.result, path, overwrite=True)
+    rows = colony.truth if work == "clicks" else geopandas.read_file(path, layer=work).assign(count=0)
+    rows.to_file(path, layer=work)
+    before = path.read_bytes()
+    with pytest.raises(OutputError, match=r"never replaced.*--extend"):
+        geoppd.audit.sample(colony.result, path, seed=1, overwrite=overwrite)
+    assert path.read_bytes() == before
+
+
+def test_quadrats_are_not_a_result(colony, tmp_path):
+    colony.sample()
+    with pytest.raises(InputError, match="of an audit"):
+        geoppd.count(colony.quadrats)
+    with pytest.raises(InputError, match="of an audit"):
+        geoppd.report(colony.quadrats, tmp_path / "page.html")
+
+
+def test_the_report_shows_the_count_that_was_corrected(colony, tmp_path):
+    colony.sample().to_file(tmp_path / "counted.gpkg")
+    colony.edit("DELETE FROM objects WHERE fid < 8")
+    with pytest.warns(GeoppdWarning):
+        geoppd.report(colony.result, tmp_path / "page.html", audit=tmp_path / "counted.gpkg")
+    assert f"Before correction</dt><dd>{colony.detected}<" in (tmp_path / "page.html").read_text()

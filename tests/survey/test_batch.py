@@ -296,3 +296,13 @@ def test_sigkill_at_random_moments(tmp_path, scenes, results):
     check = "import atexit, sys; atexit.register(lambda: print('numba' in sys.modules))"
     with start("batch", archive, "-o", results, *FLAGS, prelude=check) as process:
         assert process.communicate()[0].endswith("0 run, 36 up to date, 0 failed\nFalse\n")
+
+
+def test_edits_in_another_format_are_not_passed_over_in_silence(tmp_path):
+    colony(tmp_path / "in" / "a.tif")
+    geoppd.batch(tmp_path / "in", tmp_path / "out", **OPTIONS)
+    geoppd.batch(tmp_path / "in", tmp_path / "out", format="fgb", **OPTIONS)
+    with closing(sqlite3.connect(tmp_path / "out" / "a.gpkg")) as database, database:
+        database.execute("DELETE FROM objects WHERE id < 4")
+    with pytest.warns(GeoppdWarning, match=r"a\.gpkg has been edited.*--format gpkg"):
+        geoppd.batch(tmp_path / "in", tmp_path / "out", format="shp", **OPTIONS)
