@@ -1,36 +1,14 @@
 """`geoppd evaluate`."""
 
 import json
-from collections.abc import Callable
 from typing import Any
 
 import click
 
 import geoppd
-from geoppd_cli.options import detection_options, given, json_option, overwrite_option
+from geoppd_cli.options import given, json_option, label_options, overwrite_option, survey_options
 from geoppd_cli.progress import progress_bar
-
-_LABEL_OPTIONS = (
-    click.option(
-        "--image", metavar="IMAGE", help="The image, or folder of images, if the labels do not tell."
-    ),
-    click.option(
-        "--patches",
-        metavar="LAYER",
-        help="Polygons within which every object is labelled, or 'all' for the whole image.",
-    ),
-    click.option(
-        "--class", "classes", multiple=True, metavar="NAME", help="Use only this class; repeat for more."
-    ),
-    click.option("--class-column", metavar="NAME", help="The column of classes, if it has an unusual name."),
-)
-
-
-def label_options(command: Callable[..., None]) -> Callable[..., None]:
-    """The options of `read_labels`, except `--resolution`."""
-    for option in reversed(_LABEL_OPTIONS):
-        command = option(command)
-    return command
+from geoppd_cli.wording import counted
 
 
 @click.command("evaluate")
@@ -46,7 +24,7 @@ def label_options(command: Callable[..., None]) -> Callable[..., None]:
 @click.option("--plot", metavar="PICTURE.png", help="Draw precision against recall.")
 @overwrite_option
 @json_option
-@detection_options
+@survey_options
 @click.option("-q", "--quiet", is_flag=True, help="Show no progress.")
 def command(result: str, labels: str | None, as_json: bool, quiet: bool, **options: Any) -> None:
     """Measure detections against labels.
@@ -69,11 +47,15 @@ def command(result: str, labels: str | None, as_json: bool, quiet: bool, **optio
 def _describe(summary: dict[str, Any]) -> str:
     error = "undefined" if summary["count_error"] is None else f"{summary['count_error']:+.1%}"
     lines = [
-        "{count:,} detections against {labels:,} labels, matched within {radius}",
-        "  {hits:,} hits, {false_alarms:,} false alarms, {misses:,} misses",
+        f"{counted(summary['count'], 'detection')} against {counted(summary['labels'], 'label')}, "
+        "matched within {radius}",
+        f"  {counted(summary['hits'], 'hit')}, {counted(summary['false_alarms'], 'false alarm')}, "
+        + counted(summary["misses"], "miss", "misses"),
         "  precision {precision:.3f}, recall {recall:.3f}, F1 {f1:.3f}",
         f"  count error {error}",
     ]
     if (images := len(summary["images"])) > 1:
         lines[-1] += f" over {images} images; mean absolute error {{mean_absolute_count_error:.1f}} an image"
+    if left_out := summary["labels_left_out"]:
+        lines.append(f"  left out {counted(left_out, 'label')} outside the zones or on excluded ground")
     return "\n".join(lines).format_map(summary)

@@ -65,6 +65,21 @@ _ZONE_OPTIONS = (
     ),
 )
 
+_LABEL_OPTIONS = (
+    click.option(
+        "--image", metavar="IMAGE", help="The image, or folder of images, if the labels do not tell."
+    ),
+    click.option(
+        "--patches",
+        metavar="LAYER",
+        help="Polygons within which every object is labelled, or 'all' for the whole image.",
+    ),
+    click.option(
+        "--class", "classes", multiple=True, metavar="NAME", help="Use only this class; repeat for more."
+    ),
+    click.option("--class-column", metavar="NAME", help="The column of classes, if it has an unusual name."),
+)
+
 _RUN_OPTIONS = (
     click.option("--scheduler", metavar="ADDRESS", help="Run on a Dask cluster, as in tcp://127.0.0.1:8786."),
     click.option("--config", "--settings", metavar="FILE.toml", help="Read options from a file. Flags win."),
@@ -76,7 +91,7 @@ def _together(options: Sequence[Callable[[Command], Command]]) -> Callable[[Comm
 
 
 # An option that is left out arrives as None, so that the library's default holds.
-detection_options = _together(_DETECTION_OPTIONS)
+label_options = _together(_LABEL_OPTIONS)
 zone_options = _together(_ZONE_OPTIONS)
 survey_options = _together(_DETECTION_OPTIONS + _RUN_OPTIONS + _ZONE_OPTIONS)
 

@@ -16,18 +16,23 @@ from numpy.typing import NDArray
 from pyproj import CRS
 
 from geoppd.errors import InputError, SettingError
+from geoppd.file_names import base_name
 from geoppd.labels import LabelledImage, read_labels
 from geoppd.labels.images import local_files, place, read_patches
-from geoppd.labels.marks import Marks, centres, keep_classes, read_marks, recorded_image
-from geoppd.labels.pairing import NoImageError, base_name
+from geoppd.labels.marks import Marks, keep_classes, read_marks, recorded_image
+from geoppd.labels.pairing import NoImageError
 from geoppd.labels.placement import map_to_pixels, marks_to_pixels, place_marks, within
 from geoppd.raster import PixelGrid
 from geoppd.raster.georeference import with_resolution
+from geoppd.raster.grid import PHOTO_TRANSFORM
+from geoppd.survey.zone_layers import stored_layers
+from geoppd.survey.zones import place_zones
 from geoppd.tables import fold
 from geoppd.units import MAX_LENGTH_PX
 from geoppd.vector.formats import FORMATS
 from geoppd.vector.layers import LayerSource, read_layer, reproject_xy, source_name
-from geoppd.vector.result import Result, read_record, read_result
+from geoppd.vector.result import Result, read_detections, read_record
+from geoppd.vector.shapes import centres
 
 _STAND_IN_PIXEL_M = 0.05
 _METRES_PER_DEGREE = 111_000
@@ -35,7 +40,7 @@ _METRES_PER_DEGREE = 111_000
 
 @dataclass(frozen=True)
 class Comparison:
-    """The detections and the labels on the labelled ground of one image."""
+    """The detections and the labels on the ground of one image that was both labelled and surveyed."""
 
     name: str
     grid: PixelGrid
@@ -45,6 +50,8 @@ class Comparison:
     size: list[str] | None
     """The object size that the detection was given."""
     has_real_pixels: bool = True
+    left_out: int = 0
+    """How many labels lie outside the zones of the result, or on its exclusions."""
 
 
 @dataclass(frozen=True)
@@ -70,11 +77,13 @@ def against_result(result: LayerSource, labels: LayerSource, **label_options: An
         images = read_labels(labels, **label_options)
         paths = _find_results(Path(source_name(result)), images)
         each = (
-            _compare(image, read_result(path), str(path)) for image, path in zip(images, paths, strict=True)
+            _compare(image, read_detections(path), str(path))
+            for image, path in zip(images, paths, strict=True)
         )
         return Comparisons(_files_of(images) + paths, each, len(images))
 
-    found = read_result(result) if isinstance(result, str | os.PathLike) else _as_result(result)
+    found = read_detections(result) if isinstance(result, str | os.PathLike) else _as_result(result)
+    _check_zones_are_known(found)
     name, own_files = source_name(result), local_files(result)
     image = label_options.pop("image")
     if label_options["resolution"] is None:
@@ -95,6 +104,15 @@ def against_result(result: LayerSource, labels: LayerSource, **label_options: An
             "one with --image, or give a folder of results."
         )
     return Comparisons([*_files_of(images), *own_files], iter([_compare(images[0], found, name)]))
+
+
+def _check_zones_are_known(result: Result) -> None:
+    for name in ("zones", "exclude"):
+        if _recorded(result, "settings").get(name) and name not in (result.record or {}):
+            raise SettingError(
+                f"The objects were detected with `{name}`, whose polygons a data frame does not hold. Run "
+                'geoppd.detect with output="objects.gpkg", and give that path.'
+            )
 
 
 def _read_labels_for(
@@ -125,7 +143,7 @@ def _files_of(images: list[LabelledImage]) -> list[Path]:
 
 
 def _as_result(frame: gpd.GeoDataFrame) -> Result:
-    return Result(read_layer(frame, prefer="objects"), frame.attrs.get("geoppd"), None)
+    return Result(read_layer(frame, prefer="objects"), getattr(frame, "attrs", {}).get("geoppd"), None)
 
 
 def _image_of(result: Result, own_files: tuple[Path, ...]) -> Path | None:
@@ -175,9 +193,28 @@ def _compare(image: LabelledImage, result: Result, name: str) -> Comparison:
     marks = Marks(name, centres(objects), "map", objects.crs)
     place_marks(marks, grid, image.raster.name, what="objects")
     found = _with_positions(objects, marks_to_pixels(marks, grid), image.regions)
-    return Comparison(
-        base_name(image.raster.name), grid, found, image.points, _recorded(result, "summary").get("size")
-    )
+    return _on_surveyed_ground(result, base_name(image.raster.name), grid, found, image.points)
+
+
+def _on_surveyed_ground(
+    result: Result,
+    name: str,
+    grid: PixelGrid,
+    found: pd.DataFrame,
+    labels: NDArray[np.float64],
+    has_real_pixels: bool = True,
+) -> Comparison:
+    """Nothing was looked for outside a result's zones or on its exclusions, so nothing there was missed."""
+    size, left_out = _recorded(result, "summary").get("size"), 0
+    if stored := stored_layers(result.record):
+        is_photo = grid.crs is None and grid.transform == PHOTO_TRANSFORM
+        zones = place_zones(stored.get("zones"), stored.get("exclude"), grid.crs, is_photo)
+        is_found, is_label = (
+            zones.members(np.column_stack(grid.to_map(*xy.T)))[0]
+            for xy in (found[["x_px", "y_px"]].to_numpy(), labels)
+        )
+        found, labels, left_out = found[is_found], labels[is_label], int((~is_label).sum())
+    return Comparison(name, grid, found, labels, size, has_real_pixels, left_out)
 
 
 def _with_positions(objects: gpd.GeoDataFrame, xy: NDArray[np.float64], regions: list[Any]) -> pd.DataFrame:
@@ -194,6 +231,7 @@ def _compare_without_image(
     resolution: str | None,
     classes: list[str] | None,
     class_column: str | None,
+    to_fit: bool,
 ) -> Comparison:
     """The image is not at hand, so the extent of the result and the labels stands in for it."""
     objects, all_marks = result.objects, read_marks(labels, class_column=class_column)
@@ -222,15 +260,15 @@ def _compare_without_image(
     made_on = _recorded(result, "image") if has_real_pixels else {}
     grid = replace(grid, width=made_on.get("width", width), height=made_on.get("height", height))
     patches = marks.patches if patches is None else patches
-    points, regions = place(marks, kept, grid, name, read_patches(patches), is_whole=patches is not None)
+    points, regions = place(
+        marks, kept, grid, name, read_patches(patches), is_whole=patches is not None, to_fit=to_fit
+    )
     if not regions:
         raise InputError(
             f"None of the patches in {source_name(patches)} lies near the objects or the labels."
         )
     found_rows = _with_positions(objects, found, regions)
-    return Comparison(
-        base_name(name), grid, found_rows, points, _recorded(result, "summary").get("size"), has_real_pixels
-    )
+    return _on_surveyed_ground(result, base_name(name), grid, found_rows, points, has_real_pixels)
 
 
 def _extents_meet(first: NDArray[np.float64], second: NDArray[np.float64]) -> bool:

@@ -12,12 +12,14 @@ import pandas as pd
 import shapely
 
 import geoppd
+from geoppd.config import with_config
 from geoppd.destination import PathLike, check_destination, staged
 from geoppd.errors import OutputError, SettingError
 from geoppd.fitting.comparison import Comparison, against_detection, against_result
 from geoppd.fitting.matching import Accuracy, match_points
 from geoppd.labels import LabelledImage
 from geoppd.labels.images import local_files
+from geoppd.survey.zone_layers import read_exclusions, read_zones
 from geoppd.units import Length, ObjectSize, parse_length
 from geoppd.vector.formats import format_of
 from geoppd.vector.layers import LayerSource, reproject_xy
@@ -46,18 +48,22 @@ class Evaluation(Accuracy):
         A point for each hit, false alarm and miss.
     curve
         The precision, recall, F1 and count error of keeping only detections with at least each `score`.
+    labels_left_out
+        How many labels lie outside the detection's zones or on its exclusions. They are in no other figure.
     """
 
     radius: Length
     images: Sequence[tuple[str, Accuracy]]
     outcomes: gpd.GeoDataFrame
     curve: pd.DataFrame
+    labels_left_out: int
 
     def summary(self) -> dict[str, Any]:
         """The figures as JSON."""
         errors = [abs(each.found - each.labelled) for _, each in self.images]
         return _figures(self) | {
             "mean_absolute_count_error": float(np.mean(errors)),
+            "labels_left_out": self.labels_left_out,
             "radius": str(self.radius),
             "images": [{"image": name} | _figures(each) for name, each in self.images],
         }
@@ -97,6 +103,7 @@ def _figures(accuracy: Accuracy) -> dict[str, Any]:
     }
 
 
+@with_config
 def evaluate(
     result: LayerSource | None = None,
     labels: LayerSource | None = None,
@@ -114,6 +121,8 @@ def evaluate(
     **detect_options: Any,
 ) -> Evaluation:
     """Measure detections against labels, with a maximum one-to-one matching on the labelled ground.
+
+    Ground outside the detection's zones, or on its exclusions, does not count.
 
     Parameters
     ----------
@@ -144,9 +153,11 @@ def evaluate(
         "classes": classes,
         "class_column": class_column,
         "resolution": resolution,
+        "to_fit": False,
     }
     if result is None:
-        source = against_detection(labels, lambda each: _detect(each, detect_options), **label_options)
+        options = _with_layers_read(detect_options)
+        source = against_detection(labels, lambda each: _detect(each, options), **label_options)
     else:
         source = against_result(result, labels, **label_options)
     inputs = [*source.inputs, *local_files(*detect_options.values())]
@@ -190,15 +201,26 @@ def _check_request(
         )
 
 
-def _detect(image: LabelledImage, options: dict[str, Any]) -> gpd.GeoDataFrame:
-    options = {name: value for name, value in options.items() if value is not None}
+def _with_layers_read(options: dict[str, Any]) -> dict[str, Any]:
+    options = {name: value for name, value in options.items() if value is not None and name != "config"}
+    if "zones" in options:
+        options["zones"] = read_zones(options["zones"], options.get("zone_column"))
+    if "exclude" in options:
+        options["exclude"] = read_exclusions(options["exclude"])
+    return options
+
+
+def _detect(image: LabelledImage, given: dict[str, Any]) -> gpd.GeoDataFrame:
+    options = dict(given)
     grid, area = image.raster.grid, shapely.MultiPolygon(image.regions)
     if area.area < grid.width * grid.height:
         # Zones skip the tiles outside them, and change nothing inside. The margin keeps objects on an edge.
         zone = shapely.transform(area.buffer(2).segmentize(256), grid.to_map, interleaved=False)
         options.setdefault("zones", gpd.GeoDataFrame(geometry=[zone], crs=grid.crs))
     with image.raster as raster:
-        return geoppd.detect(raster, **options)
+        objects = geoppd.detect(raster, **options)
+    objects.attrs["geoppd"] |= {name: given[name].record for name in ("zones", "exclude") if name in given}
+    return objects
 
 
 def _default_radius(comparisons: list[Comparison], size: Sequence[str] | None) -> Length:
@@ -242,6 +264,7 @@ def _measure(comparisons: list[Comparison], radius: Length) -> Evaluation:
         images=images,
         outcomes=outcomes,
         curve=curve,
+        labels_left_out=sum(each.left_out for each in comparisons),
     )
 
 

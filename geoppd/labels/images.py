@@ -1,6 +1,5 @@
 """Images with their labels and the ground that was labelled."""
 
-import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -22,7 +21,7 @@ from geoppd.labels.placement import (
     within,
 )
 from geoppd.raster import PixelGrid, Raster, open_raster
-from geoppd.vector.layers import LayerSource, read_polygons, source_name, split_layer_name
+from geoppd.vector.layers import LayerSource, files_of, read_polygons, source_name
 
 WHOLE_IMAGE = "all"
 """As `patches`, says that every object in the image is labelled."""
@@ -61,6 +60,7 @@ def read_labels(
     resolution: str | None = None,
     classes: Sequence[str] | None = None,
     class_column: str | None = None,
+    to_fit: bool = True,
 ) -> list[LabelledImage]:
     """Read labels in any form, and open their images.
 
@@ -68,7 +68,8 @@ def read_labels(
     ----------
     labelled
         A folder of images with ``<stem>.csv`` beside each, one such image, a label file (CSV, GIS layer,
-        DotDotGoose, ImageJ Cell Counter, a corrected result) or a GeoDataFrame.
+        DotDotGoose, ImageJ Cell Counter, a corrected result), a GeoDataFrame, or x and y in pixels as a
+        DataFrame or an array.
     image
         The image, or a folder of images, where the labels do not lie beside it or name it. Anything that
         `open_raster` takes.
@@ -78,6 +79,8 @@ def read_labels(
         The size of a pixel on the ground, such as "2.5cm", for images that do not say.
     classes, class_column
         Keep only these classes; and the column that holds them, if it has an unusual name.
+    to_fit
+        Whether a model will learn from the labels. If not, a doubt about how much was labelled only warns.
     """
     pairs = pair_with_images(labelled, image, class_column)
     chosen = keep_classes([pair.marks for pair in pairs], classes)
@@ -88,7 +91,16 @@ def read_labels(
         polygons = read_patches(own) if patches is None else given
         # Closed at once, since a folder can hold more images than a process may keep open.
         with open_raster(source, resolution=resolution) as raster:
-            points, regions = place(marks, kept, raster.grid, raster.name, polygons, is_whole=own is not None)
+            points, regions = place(
+                marks,
+                kept,
+                raster.grid,
+                raster.name,
+                polygons,
+                is_whole=own is not None,
+                is_alone=len(pairs) == 1,
+                to_fit=to_fit,
+            )
         if regions:
             images.append(LabelledImage(raster, points, regions, local_files(marks.origin, own)))
         elif patches is None or len(pairs) == 1:
@@ -118,7 +130,15 @@ def read_patches(patches: LayerSource | None) -> gpd.GeoDataFrame | None:
 
 
 def place(
-    marks: Marks, kept: Marks, grid: PixelGrid, name: str, patches: gpd.GeoDataFrame | None, *, is_whole: bool
+    marks: Marks,
+    kept: Marks,
+    grid: PixelGrid,
+    name: str,
+    patches: gpd.GeoDataFrame | None,
+    *,
+    is_whole: bool,
+    is_alone: bool = True,
+    to_fit: bool = False,
 ) -> tuple[NDArray[np.float64], list[shapely.Polygon]]:
     """The points of `kept` and the labelled regions, in pixels.
 
@@ -127,7 +147,7 @@ def place(
     """
     points = place_marks(marks, grid, name)
     if patches is None and not is_whole:
-        check_labelled_throughout(marks, points, grid, name)
+        check_labelled_throughout(marks, points, grid, name, is_alone=is_alone, to_fit=to_fit)
     if kept is not marks:
         points = place_marks(kept, grid, name, may_miss=True)
     area = shapely.box(0, 0, grid.width, grid.height) if patches is None else patches_to_pixels(patches, grid)
@@ -137,5 +157,4 @@ def place(
 
 def local_files(*sources: Any) -> tuple[Path, ...]:
     """Those of `sources` that are files."""
-    paths = (split_layer_name(source)[0] for source in sources if isinstance(source, str | os.PathLike))
-    return tuple(path for path in paths if path.is_file())
+    return tuple(path for path in files_of(sources) if path.is_file())

@@ -54,6 +54,8 @@ class Marks:
     """The image, if the file names it."""
     patches: LayerSource | None = None
     """The labelled ground, if the file tells."""
+    is_result: bool = False
+    """Whether they began as detections, which cover all of an image."""
 
 
 def read_marks(source: LayerSource, *, class_column: str | None = None) -> list[Marks]:
@@ -61,6 +63,8 @@ def read_marks(source: LayerSource, *, class_column: str | None = None) -> list[
     if isinstance(source, gpd.GeoDataFrame | gpd.GeoSeries):
         objects = read_layer(source, prefer="labels")
         return [_from_layer(Result(objects, None, None), source_name(source), class_column)]
+    if isinstance(source, pd.DataFrame | np.ndarray):
+        return [_from_pixels(source, class_column)]
     path, layer = split_layer_name(source)
     suffix = path.suffix.lower()
     if not path.exists():
@@ -131,7 +135,30 @@ def _from_layer(result: Result, origin: str, class_column: str | None) -> Marks:
         image=recorded_image(record),
         # A corrected result covers all the ground that was searched.
         patches=None if footprint is None else gpd.GeoSeries([footprint], crs=objects.crs),
+        is_result={"x_px", "y_px", "score"} <= set(objects.columns) and "zone" not in objects,
     )
+
+
+def _from_pixels(source: pd.DataFrame | np.ndarray, class_column: str | None) -> Marks:
+    """The labels of one image, from an array of x and y or a data frame with the pixel columns of a table."""
+    is_pairs = isinstance(source, np.ndarray) and source.shape[1:] == (2,)
+    frame = (
+        pd.DataFrame(source, columns=["x", "y"])
+        if is_pairs
+        else pd.DataFrame(source if source.ndim == 2 else None)
+    )
+    frame = frame.rename(columns=lambda title: column_key(str(title)))
+    columns = next((list(names) for names in _PIXEL_COLUMNS if set(names) <= set(frame)), None)
+    values = None if columns is None else frame[columns].apply(pd.to_numeric, errors="coerce").to_numpy(float)
+    has_many_images = any(frame[name].nunique() > 1 for name in _IMAGE_COLUMNS if name in frame)
+    if values is None or not np.isfinite(values).all() or has_many_images:
+        raise SettingError(
+            f"The labels in this {type(source).__name__} must be pixels of one image: an array of shape (n, 2), "
+            "or columns x and y, with a number in every cell. Give others as a CSV file or a GeoDataFrame."
+        )
+    column = _class_column(list(frame), class_column, source_name(source))
+    classes = None if column is None else _class_names(frame[column])
+    return Marks(source_name(source), (values[:, :2] + values[:, -2:]) / 2, "pixels", classes=classes)
 
 
 def _class_column(titles: list[str], named: str | None, origin: str) -> str | None:

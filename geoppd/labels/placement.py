@@ -1,5 +1,6 @@
 """Put labels and patches on an image's pixels, and say why when they miss it."""
 
+import warnings
 from collections.abc import Sequence
 from typing import Any
 
@@ -9,7 +10,7 @@ import shapely
 from numpy.typing import NDArray
 from pyproj import CRS
 
-from geoppd.errors import InputError
+from geoppd.errors import GeoppdWarning, InputError
 from geoppd.geodesy import is_on_earth
 from geoppd.labels.marks import Marks
 from geoppd.raster import PixelGrid
@@ -25,8 +26,11 @@ EDGE_TOLERANCE_PX = 2
 MAX_SHARE_OUTSIDE = 0.1
 """Of labels in pixels. A map layer may cover more ground than the image, so there one label inside is enough."""
 MIN_COVERAGE = 0.25
-# Images up to these sizes are taken to be labelled throughout, wherever the labels lie. People click through
-# whole photos and tiles, but in a GIS they pick patches.
+SPREAD_COVERAGE = 0.7
+"""Labels are spread over an image if they cover this much of what scattered ones would."""
+_FEWEST_TO_JUDGE = 18
+# Images above these sizes are seldom labelled throughout. People click through whole photos and tiles, but in a
+# GIS they pick patches.
 WHOLE_PHOTO_PIXELS = 50_000_000
 WHOLE_MOSAIC_PIXELS = 5_000_000
 WHOLE_IN_GIS_PIXELS = 1_100_000
@@ -145,22 +149,37 @@ def within(regions: Sequence[shapely.Polygon], points: Any) -> NDArray[np.bool_]
     return shapely.intersects_xy(area, np.asarray(points, float).reshape(-1, 2))
 
 
-def check_labelled_throughout(marks: Marks, points: Points, grid: PixelGrid, image: str) -> None:
-    """Refuse labels that are bunched in a small part of a large image, when no patches say what was labelled.
+def check_labelled_throughout(
+    marks: Marks, points: Points, grid: PixelGrid, image: str, *, is_alone: bool, to_fit: bool
+) -> None:
+    """Refuse labels that leave much of an image blank, when no patches say what was labelled.
 
     Nothing tells a colony on empty ground from a few labelled patches, and the wrong guess teaches a model
-    that the unlabelled birds are ground.
+    that the unlabelled birds are ground. Where no model is `to_fit`, a doubtful case only warns. An image that
+    is not `is_alone` is one of a set of tiles or photos, which people label whole.
     """
     limit = WHOLE_PHOTO_PIXELS if grid.crs is None else WHOLE_MOSAIC_PIXELS
-    if grid.width * grid.height <= (WHOLE_IN_GIS_PIXELS if marks.space == "map" else limit):
+    is_large = grid.width * grid.height > (WHOLE_IN_GIS_PIXELS if marks.space == "map" else limit)
+    is_from_gis = marks.space == "map" and grid.crs is not None and not marks.is_result
+    if not is_large and not (is_from_gis and is_alone and len(points) >= _FEWEST_TO_JUDGE):
         return
     # About two labels a cell if they were spread evenly, so that few labels are not mistaken for bunched
     # ones.
     side = int(np.clip(np.sqrt(len(points) / 2), 2, 16))
     counts = np.histogramdd(points, bins=side, range=[(0, grid.width), (0, grid.height)])[0]
-    if (coverage := (counts > 0).mean()) <= MIN_COVERAGE:
-        raise InputError(
-            f"The labels in {marks.origin} cover about {coverage:.0%} of {image}, and nothing says whether "
-            "the rest is empty or was not looked at. Give the labelled ground as polygons with --patches "
-            "FILE or, if every object in the image is labelled, --patches all."
-        )
+    coverage = (counts > 0).mean()
+    # The share of the cells that as many labels would fill, if they were scattered over the whole image.
+    scattered = 1 - (1 - side**-2) ** len(points)
+    is_bunched = is_large and coverage <= MIN_COVERAGE
+    if not is_bunched and (marks.is_result or coverage >= SPREAD_COVERAGE * scattered):
+        return
+    message = (
+        f"The labels in {marks.origin} cover about {coverage:.0%} of {image}, and nothing says whether "
+        "the rest is empty or was not looked at. Give the labelled ground as polygons with --patches "
+        "FILE or, if every object in the image is labelled, --patches all."
+    )
+    # On a small image, gaps among labels that reach across it are most often the gaps of the colony.
+    is_one_sided = len(points) > 0 and np.ptp(points, axis=0).prod() <= grid.width * grid.height / 2
+    if is_bunched or (is_from_gis and to_fit and (is_large or is_one_sided)):
+        raise InputError(message)
+    warnings.warn(f"{message} For now the rest counts as empty.", GeoppdWarning, stacklevel=2)

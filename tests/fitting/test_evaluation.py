@@ -3,14 +3,17 @@ from xml.etree import ElementTree
 
 import geopandas as gpd
 import numpy as np
+import pandas as pd
 import pytest
 import shapely
 from click.testing import CliRunner
 from labels.scenes import POINTS, mosaic, on_map, photo, table
 from PIL import Image
+from survey.colonies import FLAGS, OPTIONS, colony, polygons
 
 import geoppd
 from geoppd import InputError, OutputError, SettingError
+from geoppd.survey.zone_layers import read_exclusions, read_zones
 from geoppd.vector.formats import FORMATS
 from geoppd.vector.writer import LayerWriter
 from geoppd_cli.main import main
@@ -168,7 +171,7 @@ def test_command_writes_json_a_layer_and_a_plot(tmp_path, result, labels):
     assert styled == set(layer["outcome"])
     with Image.open(tmp_path / "curve.png") as picture:
         assert picture.size == (825, 825)
-    assert "3 hits, 2 false alarms, 1 misses" in run(result, labels).stdout
+    assert "3 hits, 2 false alarms, 1 miss\n" in run(result, labels).stdout
 
 
 @pytest.mark.parametrize(("found", "labelled"), [(0, 0), (0, 4), (5, 0)])
@@ -215,3 +218,45 @@ def test_detection_on_the_spot(tmp_path):
     assert counts(geoppd.evaluate(tmp_path, **options, patches=patch)) == (1, 1, 0)
     assert counts(geoppd.evaluate(tmp_path, **options, threshold=900)) == (0, 0, 3)
     assert counts(geoppd.evaluate(geoppd.detect(tmp_path / "a.png", **options), tmp_path)) == (3, 1, 0)
+
+
+def test_labels_on_ground_that_was_not_surveyed_are_no_misses(tmp_path, labels):
+    zones = read_zones(on_map([shapely.box(0, 0, 170, 100)])).record
+    exclude = read_exclusions(on_map([shapely.box(70, 80, 90, 100)])).record
+    result = save(tmp_path / "r.gpkg", detections(), labels.with_suffix(".tif"), zones=zones, exclude=exclude)
+    evaluation = geoppd.evaluate(result, labels)
+    assert (counts(evaluation), evaluation.labels_left_out) == ((2, 2, 0), 2)
+    assert "left out 2 labels" in run(result, labels).stdout
+    labels.with_suffix(".tif").unlink()
+    assert counts(geoppd.evaluate(result, on_map(POINTS))) == (2, 2, 0)
+
+
+def test_detecting_on_the_spot_within_zones(tmp_path):
+    image = colony(tmp_path / "a.tif")
+    found = geoppd.detect(image, **OPTIONS)
+    table(tmp_path / "a.csv", found[["x_px", "y_px"]].to_numpy())
+    polygons(image, [(0, 0, 64, 128)]).to_file(zones := tmp_path / "west.gpkg")
+    summary = json.loads(run(image, "--zones", zones, "--json", *FLAGS).stdout)
+    west = int((found.x_px < 64).sum())
+    assert 0 < west < len(found)
+    assert (summary["hits"], summary["misses"], summary["labels_left_out"]) == (west, 0, len(found) - west)
+    with pytest.raises(SettingError, match="a data frame does not hold"):
+        geoppd.evaluate(geoppd.detect(image, zones=zones, **OPTIONS), image)
+
+
+def test_labels_as_a_data_frame_or_an_array(result):
+    assert counts(geoppd.evaluate(result, POINTS)) == COUNTS
+    assert counts(geoppd.evaluate(result, pd.DataFrame(POINTS[:, ::-1], columns=["Y", "X"]))) == COUNTS
+    for wrong in (POINTS.T, POINTS.ravel(), pd.DataFrame(POINTS), POINTS * np.nan):
+        with pytest.raises(SettingError, match="columns x and y"):
+            geoppd.evaluate(result, wrong)
+
+
+def test_outcomes_are_not_a_result(tmp_path, result, labels):
+    geoppd.evaluate(result, labels, output=tmp_path / "checked.gpkg")
+    gpd.read_file(tmp_path / "checked.gpkg").to_file(tmp_path / "exported.shp")
+    for name in ("checked.gpkg", "exported.shp"):
+        with pytest.raises(InputError, match="of an evaluation"):
+            geoppd.count(tmp_path / name)
+        with pytest.raises(InputError, match="of an evaluation"):
+            geoppd.evaluate(tmp_path / name, labels)

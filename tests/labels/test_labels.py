@@ -306,3 +306,18 @@ def test_layer_that_misses_the_image(tmp_path, frame, cause):
 def test_map_labels_on_a_copy_without_georeferencing(tmp_path):
     with pytest.raises(InputError, match="the image has no CRS"):
         read_labels(on_map(POINTS), image=photo(tmp_path / "a.png"))
+
+
+@pytest.mark.parametrize("side", [600, 1500])
+def test_a_layer_on_two_fifths_of_an_image_is_not_the_whole(tmp_path, side):
+    image, random = mosaic(tmp_path / "a.tif", side, side), np.random.default_rng(0)
+    points = random.uniform(0, (0.4 * side, side), (200, 2))
+    with pytest.raises(InputError, match=r"cover about 39% .* --patches FILE .* --patches all"):
+        read_labels(on_map(points), image=image)
+    with pytest.warns(GeoppdWarning, match="cover about 39%"):
+        read_labels(on_map(points), image=image, to_fit=False)
+    assert_points(on_map(points), points, image=image, patches="all")
+    assert_points(on_map(points).assign(x_px=0, y_px=0, score=1), points, image=image)
+    assert_points(table(tmp_path / "a.csv", points), points)
+    spread = random.uniform(0, side, (200, 2))
+    assert_points(on_map(spread), spread, image=image)
