@@ -18,7 +18,7 @@ _SUFFIXES = (".png", ".jpg", ".jpeg")
 _PICTURE_SIDE = 2400
 # The area shown is as many objects across as leaves each about twelve pixels of the picture.
 _OBJECTS_ACROSS = 200
-_OUTLINE = (255, 0, 200)
+_OUTLINE = (255, 230, 0)
 
 
 def check_preview_name(path: Path) -> None:
@@ -61,7 +61,7 @@ class Preview:
         for part in self._squares.get(square, []):
             x, y = outlines_px(part)
             for ring in np.stack([x - left, y - top], axis=-1) * scale - 0.5:
-                draw.line([*ring.ravel().round().tolist(), *ring[0].round().tolist()], _OUTLINE)
+                draw.line([*ring.ravel().round().tolist(), *ring[0].round().tolist()], _OUTLINE, width=2)
         # By these tags, in a PNG and in a JPEG, a batch knows that this is no photo to count.
         tags = PngInfo()
         tags.add_text("Software", "geoppd")

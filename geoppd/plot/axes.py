@@ -13,6 +13,7 @@ from geoppd.raster import PixelGrid
 from geoppd.window import Window
 
 INK, ACCENT, RULE = "#22303a", "#1f6f78", "#c5ccd0"
+_ON_TOP = 10
 
 
 def axes_or_new(ax: Axes | None, size: tuple[float, float]) -> Axes:
@@ -66,7 +67,7 @@ def add_scale_bar(ax: Axes, grid: PixelGrid, window: Window) -> None:
         fontproperties=FontProperties(size=7.5),
     )
     bar.patch.set(alpha=0.85, linewidth=0)
-    ax.add_artist(bar)
+    ax.add_artist(bar).set_zorder(_ON_TOP)
 
 
 def add_north_arrow(ax: Axes, grid: PixelGrid, window: Window) -> None:
@@ -87,7 +88,8 @@ def add_north_arrow(ax: Axes, grid: PixelGrid, window: Window) -> None:
         va="center",
         size=7.5,
         color=INK,
-        bbox={"boxstyle": "circle,pad=1", "color": "white", "alpha": 0.85, "linewidth": 0},
+        bbox={"boxstyle": "circle,pad=1", "color": "white", "linewidth": 0},
+        zorder=_ON_TOP,
     )
     bearing = math.atan2(across, -down * pixel_aspect(grid))
     ax.annotate(
@@ -101,4 +103,5 @@ def add_north_arrow(ax: Axes, grid: PixelGrid, window: Window) -> None:
         size=6,
         color=INK,
         rotation=-math.degrees(bearing),
+        zorder=_ON_TOP,
     )
