@@ -16,6 +16,7 @@ import numpy as np
 import pandas
 import shapely
 from affine import Affine
+from timing import print_header, print_row
 
 import geoppd
 from geoppd.audit.design import Design, doubts
@@ -163,21 +164,32 @@ def main() -> None:
     real = survey_cases(options.survey, options.size, options.polarity) if options.survey else []
     kinds = zip(*(simulated_cases(options.seed + layout) for layout in range(LAYOUTS)), strict=True)
     colonies = [list(layouts) for layouts in kinds]
-    print(
-        "| Colony | Count error | Coverage | On the worst layout | Bias (s.e.) | Half-width | Birds counted |"
+    print_header(
+        "Colony",
+        "Count error",
+        "Coverage",
+        "On the worst layout",
+        "Bias (s.e.)",
+        "Half-width",
+        "Birds counted",
     )
-    print("|---|--:|--:|--:|--:|--:|--:|")
     for cases in [*([case] for case in real), *colonies]:
         rows = pandas.DataFrame([case.audit(options.quadrats, options.repeats) for case in cases])
         mean, error = rows.mean(), np.mean([len(case.found) / len(case.truth) - 1 for case in cases])
         worst = f"{rows.coverage.min():.1%}" if len(cases) > 1 else ""
-        print(
-            f"| {cases[0].name} | {error:+.0%} | {mean.coverage:.1%} | {worst} | {mean.bias:+.1%} "
-            f"({mean.bias_error / math.sqrt(len(cases)):.1%}) | {mean.half_width:.1%} | {mean.counted:.0%} |"
+        bias = f"{mean.bias:+.1%} ({mean.bias_error / math.sqrt(len(cases)):.1%})"
+        print_row(
+            cases[0].name,
+            f"{error:+.0%}",
+            f"{mean.coverage:.1%}",
+            worst,
+            bias,
+            f"{mean.half_width:.1%}",
+            f"{mean.counted:.0%}",
         )
-    print("\n| For +/-5% on the colony of 20,000 | Quadrats | Birds counted |\n|---|--:|--:|")
+    print_header("For +/-5% on the colony of 20,000", "Quadrats", "Birds counted")
     for name, size, birds in effort(colonies[0][0]):
-        print(f"| {name} | {size:,} | {birds:,.0f} |")
+        print_row(name, f"{size:,}", f"{birds:,.0f}")
 
 
 if __name__ == "__main__":

@@ -12,6 +12,7 @@ import geopandas
 import numpy as np
 import pandas as pd
 import shapely
+from timing import print_header, print_row
 
 from geoppd.tables import write_table
 
@@ -58,12 +59,10 @@ def main():
         with ProcessPoolExecutor(1) as pool:
             pool.submit(write_inputs, folder).result()
         measure(folder / "few.csv", OPTIONS[-1])
-        print("| Input | Options | Seconds | CPU seconds | Peak MB |\n| --- | --- | --- | --- | --- |")
+        print_header("Input", "Options", "Seconds", "CPU seconds", "Peak MB")
         for suffix, options in [*((".csv", each) for each in OPTIONS), (".json", []), (".parquet", [])]:
             seconds, cpu, memory = measure(folder / f"boxes{suffix}", options)
-            print(
-                f"| {suffix} | {' '.join(options)} | {seconds:.1f} | {cpu:.1f} | {memory:,.0f} |", flush=True
-            )
+            print_row(suffix, " ".join(options), f"{seconds:.1f}", f"{cpu:.1f}", f"{memory:,.0f}")
 
 
 if __name__ == "__main__":
