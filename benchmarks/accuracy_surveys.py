@@ -2,9 +2,11 @@
 
 import math
 import tomllib
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import product
+from operator import itemgetter
 from pathlib import Path
 
 import geopandas
@@ -13,17 +15,18 @@ import rasterio
 import shapely
 from affine import Affine
 from rasterio.enums import Resampling
+from scipy import ndimage
 from skimage.feature import blob_log
 
-from geoppd.fitting.matching import Accuracy, accuracy
+from geoppd.fitting.matching import Accuracy, accuracy, match_points
 from geoppd.labels import LabelledImage, read_labels
 
 Detector = Callable[[LabelledImage], np.ndarray]
 """Gives the x and y of each object in an image."""
 
 _LABELS_A_PATCH = 10
-_BLOB_THRESHOLDS = np.geomspace(0.4, 0.005, 14)
-_BLOB_IMAGES = 10
+_BLOB_SCALES = 0.5, 0.7, 0.85, 1.0, 1.2, 1.5
+_BLOB_IMAGES = 14
 
 
 @dataclass(frozen=True)
@@ -51,9 +54,9 @@ class Survey:
     def test(self) -> list[LabelledImage]:
         return read_labels(self.folder / "test", patches="all")
 
-    def measure(self, detector: Detector, images: list[LabelledImage] | None = None) -> list[Accuracy]:
-        """The accuracy on each image, by default of the test split."""
-        return [accuracy(detector(image), image.points, self.match_px) for image in images or self.test]
+    def measure(self, detector: Detector) -> list[Accuracy]:
+        """The accuracy on each image of the test split."""
+        return [accuracy(detector(image), image.points, self.match_px) for image in self.test]
 
     def write_few_labels(self, count: int, folder: Path) -> None:
         """Link the training images into `folder`, with random square patches that hold `count` labels."""
@@ -103,28 +106,56 @@ def read_surveys(folder: Path) -> list[Survey]:
     return [Survey(folder.absolute() / name, **entry) for name, entry in sets.items()]
 
 
-def blob_detector(survey: Survey, band: int | None, sign: int, threshold: float) -> Detector:
-    """scikit-image's `blob_log` on one band of an 8-bit image, or on the mean of all."""
-
-    def detector(image: LabelledImage) -> np.ndarray:
-        with image.raster as raster:
-            values = raster.read(raster.grid.window).values.astype(np.float32) / 255
-        plane = values.mean(axis=0) if band is None else values[band]
-        sigmas = (length / 2 / math.sqrt(2) for length in survey.size_px)
-        return blob_log(sign * plane, *sigmas, num_sigma=3, threshold=threshold)[:, 1::-1] + 0.5
-
-    return detector
+def _plane(image: LabelledImage, band: int | None, sign: int) -> np.ndarray:
+    """One band, or the mean of all, with the objects bright."""
+    with image.raster as raster:
+        values = raster.read(raster.grid.window).values.astype(np.float32)
+    return sign * (values.mean(axis=0) if band is None else values[band])
 
 
-def tune_blobs(survey: Survey) -> tuple[int | None, int, float]:
-    """The band, sign and threshold with the best F1 on the training split."""
+def _sigmas(survey: Survey, scale: float) -> np.ndarray:
+    return np.linspace(*survey.size_px, 3) * scale / 2 / math.sqrt(2)
+
+
+def blob_detector(survey: Survey, band: int | None, sign: int, scale: float, threshold: float) -> Detector:
+    """scikit-image's `blob_log`, for blobs of `scale` times the survey's sizes."""
+    low, _, high = _sigmas(survey, scale)
+    return lambda image: blob_log(_plane(image, band, sign), low, high, 3, threshold)[:, 1::-1] + 0.5
+
+
+def tune_blobs(survey: Survey) -> tuple[int | None, int, float, float]:
+    """The band, sign, scale and threshold with the best F1 on the training split."""
     images = survey.train[:: math.ceil(len(survey.train) / _BLOB_IMAGES)]
-    tried = {}
-    for sign in {"bright": [1], "dark": [-1], "auto": [1, -1]}[survey.polarity]:
-        for band in (None, *range(len(images[0].raster.bands))):
-            for threshold in _BLOB_THRESHOLDS.tolist():
-                total = sum(survey.measure(blob_detector(survey, band, sign, threshold), images), Accuracy())
-                tried[band, sign, threshold] = total.f1
-                if total.count_error > 0.5:
-                    break
-    return max(tried, key=tried.__getitem__)
+    signs = {"bright": [1], "dark": [-1], "auto": [1, -1]}[survey.polarity]
+    bands = [None, *range(len(images[0].raster.bands))]
+
+    def best_of(settings: Iterable[tuple[int | None, int, float]]) -> tuple[int | None, int, float, float]:
+        _, threshold, chosen = max(
+            ((*_best_threshold(survey, images, *each), each) for each in settings), key=itemgetter(0)
+        )
+        return *chosen, threshold
+
+    band, sign, _, _ = best_of(product(bands, signs, [1.0]))
+    return best_of(product([band], [sign], _BLOB_SCALES))
+
+
+def _best_threshold(
+    survey: Survey, images: list[LabelledImage], band: int | None, sign: int, scale: float
+) -> tuple[float, float]:
+    """The best F1 and its threshold, from the peaks of the response that `blob_log` thresholds."""
+    strengths, hits = [], []
+    for image in images:
+        plane = _plane(image, band, sign)
+        response = np.stack(
+            [-ndimage.gaussian_laplace(plane, each) * each**2 for each in _sigmas(survey, scale)]
+        )
+        is_peak = (response == ndimage.maximum_filter(response, 3)) & (response > 0)
+        order = np.argsort(-response[is_peak])
+        matched, _ = match_points(np.argwhere(is_peak)[order, :0:-1] + 0.5, image.points, survey.match_px)
+        strengths.append(response[is_peak][order])
+        hits.append(np.isin(np.arange(len(order)), matched))
+    strength = np.concatenate(strengths)
+    order = np.argsort(-strength)
+    labels = sum(len(image.points) for image in images)
+    f1 = 2 * np.cumsum(np.concatenate(hits)[order]) / (np.arange(1, len(order) + 1) + labels)
+    return float(f1.max()), float(strength[order[f1.argmax()]])
