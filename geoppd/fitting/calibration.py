@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from operator import itemgetter
 from typing import Any
 
@@ -162,7 +163,7 @@ class _Search:
     def _moves(self, guess: Model) -> Iterator[Move]:
         if guess.network is None:
             yield _stepping("variance_floor", (0.3, 1.0, 3.0, 10.0, 30.0, 100.0))
-        yield _rescale
+        yield partial(_rescale, guess)
         yield from map(_resizing, ((1, 1), (1, 0), (0, 1)))
         if guess.network is None:
             yield _stepping("ring", (1.0, 1.5, 2.0, 3.0, 4.0))
@@ -232,9 +233,10 @@ def _resizing(ends: tuple[int, int]) -> Move:
     return move
 
 
-def _rescale(model: Model, direction: int) -> Model | None:
+def _rescale(guess: Model, model: Model, direction: int) -> Model | None:
+    """A finer grid has more pixels, and contrast pays for more shapes on each too, so it only gets coarser."""
     object_px = round(_object_px(model) * 2 ** (direction / (2 if model.network is None else 4)), 3)
-    if not 2.5 <= object_px <= 11:
+    if not 2.5 <= object_px <= _object_px(guess) * (1.01 if model.network is None else 1.5):
         return None
     if model.network is None:
         return replace(model, object_px=object_px)

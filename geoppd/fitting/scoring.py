@@ -23,6 +23,8 @@ LEAST_GAIN = 0.001
 
 # What a relative error in the count costs in F1, once patch by patch and once in total.
 _MISCOUNT_COST = 0.5
+# Patches that are further out than this are not being counted at all, and only F1 shows the way to better.
+_MOST_MISCOUNT = 0.3
 _SOLVER_ROUNDS = 2
 _ALL_FOLDS = np.ones(FOLDS, bool)
 
@@ -155,7 +157,7 @@ class Trial:
             for patches in (self._patch[chosen][matched], self._patch[chosen], self._label_patch)
         )
         accuracy = Accuracy(*(round(float(part.sum())) for part in (hits, found - hits, labelled - hits)))
-        miscount = float(np.abs(found - labelled).sum() / labelled.sum())
+        miscount = min(float(np.abs(found - labelled).sum() / labelled.sum()), _MOST_MISCOUNT)
         merit = accuracy.f1 - _MISCOUNT_COST * (miscount + abs(accuracy.count_error))
         return Score(merit, threshold, max_overlap, accuracy)
 
