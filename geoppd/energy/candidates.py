@@ -48,8 +48,8 @@ def in_reading_order(candidates: np.ndarray) -> np.ndarray:
 def data_energy(evidence: np.ndarray, threshold: float) -> np.ndarray:
     """Equation 15 of Pham et al. (2016): 1 with no evidence, 0 at the threshold, towards -1 above it.
 
-    >>> data_energy(np.array([0.0, 2.0, 4.0]), 2.0).round(3).tolist()
-    [1.0, 0.0, -0.632]
+    >>> data_energy(np.array([0.0, 1.0, 4.0]), 2.0).round(3).tolist()
+    [1.0, 0.5, -0.632]
     """
     excess = evidence / threshold - 1
     return np.where(excess < 0, -excess, np.expm1(-excess))
