@@ -15,10 +15,9 @@ import numpy as np
 
 from geoppd._version import __version__
 from geoppd.destination import PathLike, staged
-from geoppd.energy.density import DensityNetwork, input_channels
+from geoppd.energy.density import DensityNetwork
 from geoppd.energy.graph_check import check_graph
-from geoppd.energy.network import Network, _session
-from geoppd.energy.normalisation import normalise
+from geoppd.energy.network import Network
 from geoppd.errors import InputError, SettingError
 from geoppd.model import Model
 from geoppd.settings import check_choice, check_number
@@ -176,12 +175,9 @@ def _parse(settings: dict[str, Any]) -> Model:
 
 def _try_out(network: Network, planes: int) -> None:
     """A graph that does not fit its settings must fail here, and not in the middle of a run."""
-    prepare = input_channels if isinstance(network, DensityNetwork) else normalise
     for rows, columns in ((32, 40), (104, 320)):
-        channels = prepare(np.ones((planes, rows, columns), np.float32))
         try:
-            session = _session(network.onnx)
-            (heat,) = session.run(None, {session.get_inputs()[0].name: channels[None]})
+            heat = network.run(np.ones((planes, rows, columns), np.float32))
         except Exception as error:  # ONNX Runtime's errors share no other base.
             raise ValueError(f"its network does not run ({error})") from error
         fits = heat.shape == (1, 4, rows // 2, columns // 2) and heat.dtype == np.float32

@@ -8,8 +8,7 @@ import click
 
 import geoppd
 from geoppd.settings import EVIDENCES, POLARITIES
-from geoppd_cli.evaluate import label_options
-from geoppd_cli.options import given, json_option, overwrite_option, resolution_option
+from geoppd_cli.options import given, json_option, label_options, overwrite_option, resolution_option
 from geoppd_cli.progress import progress_bar
 
 _FITTING_OPTIONS = (
@@ -61,7 +60,7 @@ def command(labelled: str, output: str, as_json: bool, quiet: bool, **options: A
       geoppd calibrate clicks.gpkg --image mosaic.tif --patches plots.gpkg -o nests.model --size 25cm 45cm
       geoppd detect mosaic.tif -o nests.gpkg --model nests.model
     """
-    with progress_bar("Calibrating", quiet=quiet) as progress:
+    with progress_bar("Calibrating", quiet=quiet, counted="labels") as progress:
         summary = geoppd.calibrate(labelled, output, progress=progress, **given(options)).summary()
     heading = "With each quarter of the labels counted at the threshold that the others give:"
     click.echo(json.dumps(summary) if as_json else describe(summary, heading))

@@ -1,6 +1,8 @@
 """`geoppd detect`."""
 
 import json
+import sys
+from importlib import import_module
 from pathlib import PurePath
 from typing import Any
 
@@ -42,9 +44,21 @@ def command(image: str, output: str, as_json: bool, quiet: bool, **options: Any)
       geoppd detect mosaic.tif -o nests.gpkg --config penguins.toml --zones sections.gpkg
       geoppd detect photo.jpg -o birds.csv --size 6px 12px --json
     """
+    _load_numba_without_blas()
     with progress_bar(PurePath(image).name, quiet=quiet) as progress:
         summary = geoppd.detect_to_file(image, output, progress=progress, **given(options))
     click.echo(json.dumps({**summary, "output": output}) if as_json else _describe(summary, output))
+
+
+def _load_numba_without_blas() -> None:
+    """numba would import scipy.linalg just to see that it is there, which takes longer than a small count."""
+    blas = "scipy.linalg.cython_blas"
+    if blas not in sys.modules:
+        sys.modules[blas] = None  # type: ignore[assignment]
+        try:
+            import_module("numba.np.arraymath")
+        finally:
+            del sys.modules[blas]
 
 
 def _describe(summary: dict[str, Any], output: str) -> str:

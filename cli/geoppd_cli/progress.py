@@ -10,7 +10,9 @@ import click
 
 
 @contextmanager
-def progress_bar(label: str, *, quiet: bool = False) -> Iterator[Callable[[float, int], None]]:
+def progress_bar(
+    label: str, *, quiet: bool = False, counted: str = "found"
+) -> Iterator[Callable[[float, int], None]]:
     """A function to call with the share done and the count so far. It draws only on a terminal."""
     if quiet:
         yield lambda share, count: None
@@ -27,7 +29,7 @@ def progress_bar(label: str, *, quiet: bool = False) -> Iterator[Callable[[float
         progress.TextColumn("{task.description}", markup=False),
         progress.BarColumn(),
         progress.TaskProgressColumn(),
-        progress.TextColumn("{task.fields[count]:,} found"),
+        progress.TextColumn("{task.fields[count]:,} " + counted),
         progress.TimeRemainingColumn(),
         progress.TextColumn("left"),
     )

@@ -22,7 +22,7 @@ def command(labelled: str, output: str, as_json: bool, quiet: bool, **options: A
     """Learn what the objects look like from labels.
 
     LABELLED is a folder of images with <stem>.csv beside each, a GIS layer, or a DotDotGoose, ImageJ Cell
-    Counter or DeepForest file. Training takes a few minutes and needs pip install 'geoppd[train]'; using the
+    Counter or DeepForest file. Training takes a few minutes and needs pip install torch onnx; using the
     model does not.
 
     \b
@@ -31,7 +31,7 @@ def command(labelled: str, output: str, as_json: bool, quiet: bool, **options: A
       geoppd train clicks.gpkg --image mosaic.tif --patches plots.gpkg -o nests.model --size 25cm 45cm
       geoppd detect mosaic.tif -o nests.gpkg --model nests.model
     """
-    with progress_bar("Training", quiet=quiet) as progress:
+    with progress_bar("Training", quiet=quiet, counted="labels") as progress:
         summary = geoppd.train(labelled, output, progress=progress, **given(options)).summary()
     heading = "On labels left out of training, a quarter at a time:"
     click.echo(json.dumps(summary) if as_json else describe(summary, heading))

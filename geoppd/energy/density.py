@@ -12,7 +12,7 @@ import numpy as np
 
 from geoppd.energy.candidates import data_energy, new_candidates
 from geoppd.energy.evidence import NetworkEvidence
-from geoppd.energy.network import Network, _interleave, _occupied, _session
+from geoppd.energy.network import Network
 from geoppd.energy.normalisation import normalise
 from geoppd.jit import kernel
 from geoppd.window import Window
@@ -55,18 +55,8 @@ def _saturation(colour: np.ndarray, brightness: np.ndarray, out: np.ndarray) -> 
 class DensityNetwork(Network):
     """A network that reads `input_channels`, and whose heat is the number of centres to expect in a pixel."""
 
-    def heat(self, planes: np.ndarray) -> np.ndarray:
-        margin = self.margin
-        heat = np.zeros(planes.shape[1:], np.float32)
-        valid = np.isfinite(planes[0])
-        block = np.s_[margin : planes.shape[1] - margin, margin : planes.shape[2] - margin]
-        if valid[block].any():
-            rows, columns = _occupied(valid.any(axis=1)), _occupied(valid.any(axis=0))
-            channels = input_channels(np.ascontiguousarray(planes[:, rows, columns]))
-            session = _session(self.onnx)
-            (cells,) = session.run(None, {session.get_inputs()[0].name: channels[None]})
-            _interleave(cells[0], rows.start, columns.start, valid, heat)
-        return np.ascontiguousarray(heat[block])
+    def channels(self, planes: np.ndarray) -> np.ndarray:
+        return input_channels(np.ascontiguousarray(planes))
 
 
 class DensityEvidence(NetworkEvidence):

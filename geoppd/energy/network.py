@@ -70,16 +70,23 @@ class Network:
         """
         margin = self.margin
         heat = np.zeros(planes.shape[1:], np.float32)
-        valid = np.isfinite(planes).all(axis=0)
+        valid = np.isfinite(planes[0])
         block = np.s_[margin : planes.shape[1] - margin, margin : planes.shape[2] - margin]
         if valid[block].any():
             # Masked ground around the data, as at the edge of an image, is not worth computing.
             rows, columns = _occupied(valid.any(axis=1)), _occupied(valid.any(axis=0))
-            channels = normalise(planes[:, rows, columns])
-            session = _session(self.onnx)
-            (cells,) = session.run(None, {session.get_inputs()[0].name: channels[None]})
-            _interleave(cells[0], rows.start, columns.start, valid, heat)
+            _interleave(self.run(planes[:, rows, columns])[0], rows.start, columns.start, valid, heat)
         return np.ascontiguousarray(heat[block])
+
+    def channels(self, planes: np.ndarray) -> np.ndarray:
+        """What the graph reads."""
+        return normalise(planes)
+
+    def run(self, planes: np.ndarray) -> np.ndarray:
+        """The graph's output for these planes."""
+        session = _session(self.onnx)
+        (cells,) = session.run(None, {session.get_inputs()[0].name: self.channels(planes)[None]})
+        return cells
 
 
 @cache

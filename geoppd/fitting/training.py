@@ -50,7 +50,7 @@ def train(
     overwrite: bool = False,
     progress: Progress | None = None,
 ) -> Fit:
-    """Train a small network on labelled objects, and write a model for `detect`. Needs ``geoppd[train]``.
+    """Train a small network on labelled objects, and write a model for `detect`. Needs the extra `train`.
 
     The labelled ground is dealt into four folds, and four networks each learn from three. The model is their
     mean. Its threshold makes the count unbiased when each network counts the fold that it never learned from.
@@ -81,7 +81,7 @@ def train(
     check_whole_number("workers", workers, 1, 1024)
     if missing := [name for name in ("torch", "onnx") if find_spec(name) is None]:
         raise GeoppdError(
-            f"Training needs {' and '.join(missing)}: pip install 'geoppd[train]'. Or use geoppd calibrate, "
+            f"Training needs {' and '.join(missing)}: pip install {' '.join(missing)}. Or use geoppd calibrate, "
             "which needs nothing more."
         )
     images, model = start(
