@@ -57,7 +57,7 @@ def test_augmented_labels_stay_on_their_objects(tmp_path):
 
 def test_without_torch_the_remedy_is_named(tmp_path, monkeypatch):
     monkeypatch.setattr(training, "find_spec", lambda name: None)
-    with pytest.raises(geoppd.GeoppdError, match=r"geoppd\[train\]"):
+    with pytest.raises(geoppd.GeoppdError, match="pip install torch onnx"):
         geoppd.train(tmp_path, tmp_path / "m", size=SIZE)
 
 
