@@ -10,12 +10,11 @@ import torch
 from torch.nn import functional
 
 from geoppd.energy.normalisation import CHANNELS_PER_PLANE, normalise
-from geoppd.fitting.convnet import CentreNet, export
+from geoppd.fitting.convnet import PRETRAINED, CentreNet, Descent
 from geoppd.jit import kernel
 from training.drawing import SIDE
 from training.scenes import scene
 
-BUNDLED = Path(__file__).parents[1] / "geoppd" / "energy" / "bundled.onnx"
 BATCH = 7
 # Most of a real mosaic is empty, so each batch also has empty scenes on which the network has lately erred.
 HARD_SCENES = 3
@@ -59,21 +58,10 @@ def _batch(rng: np.random.Generator, scenes: np.ndarray) -> tuple[torch.Tensor, 
     return channels, heat.contiguous(memory_format=torch.channels_last)
 
 
-def fit(
-    network: CentreNet, stored: np.ndarray, miss_costs: np.ndarray, steps: int, rate: float = 0.006
-) -> None:
+def fit(network: CentreNet, stored: np.ndarray, miss_costs: np.ndarray, steps: int) -> None:
     """Minimise the cross-entropy with the wanted heat."""
     rng = np.random.default_rng(0)
-    matrices = [p for p in network.parameters() if p.ndim == 2 and p is not network.head.weight]
-    others = [p for p in network.parameters() if p.ndim == 1 or p is network.head.weight]
-    optimisers = [
-        torch.optim.Muon(matrices, lr=rate, weight_decay=0.01),
-        torch.optim.AdamW(others, lr=rate / 2, weight_decay=0, fused=True),
-    ]
-    schedules = [
-        torch.optim.lr_scheduler.LambdaLR(optimiser, lambda step: min((step + 1) / 50, 1 - step / steps))
-        for optimiser in optimisers
-    ]
+    descent = Descent(network, steps, rate=0.006, decay=0.01, momentum=0.95, warm_up=50)
     empty = np.array([not example[-1].any() for example in stored])
     errors, total = 1.0 * empty, 0.0
     for step in range(1, steps + 1):
@@ -86,11 +74,7 @@ def fit(
         errors[chosen] = empty[chosen] * np.clip(false_heat, 0.1, 40)
         miss_cost = torch.from_numpy(miss_costs[chosen]).view(-1, 1, 1, 1)
         loss = functional.binary_cross_entropy_with_logits(logits, heat, pos_weight=miss_cost)
-        network.zero_grad()
-        loss.backward()
-        for optimiser, schedule in zip(optimisers, schedules, strict=True):
-            optimiser.step()
-            schedule.step()
+        descent.step(loss)
         total += loss.item()
         if step % 1000 == 0:
             print(f"step {step} of {steps}: loss {total / 1000:.5f}", file=sys.stderr)
@@ -101,14 +85,15 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--scenes", type=int, default=40_000, help="each takes 48 KiB of memory")
     parser.add_argument("--steps", type=int, default=60_000)
-    parser.add_argument("--output", type=Path, default=BUNDLED)
+    parser.add_argument("--output", type=Path, default=PRETRAINED)
     options = parser.parse_args()
     torch.set_num_threads(1)
     cv2.setNumThreads(1)
     torch.manual_seed(0)
-    network = CentreNet(CHANNELS_PER_PLANE, first_logit=-3)
+    network = CentreNet(CHANNELS_PER_PLANE)
+    network.head.bias.data -= 3
     fit(network, *examples(options.scenes), options.steps)
-    options.output.write_bytes(export([network]))
+    np.savez_compressed(options.output, **{name: each.numpy() for name, each in network.state_dict().items()})
 
 
 if __name__ == "__main__":

@@ -11,7 +11,9 @@ from google.protobuf.empty_pb2 import Empty
 from google.protobuf.message import DecodeError
 from google.protobuf.unknown_fields import UnknownFieldSet
 
-OPERATORS = set(b"Add Constant Conv Identity Mul Relu Resize Sigmoid Squeeze Unsqueeze".split())
+OPERATORS = set(
+    b"Add Constant Conv DequantizeLinear Identity Mul QuantizeLinear Relu Resize Sigmoid Squeeze Unsqueeze".split()
+)
 MAX_NODES = 1000
 
 # For each kind of message, the fields that it may have, and the kind of those that need a look inside.
@@ -20,7 +22,7 @@ _FIELDS: dict[str, dict[int, str | None]] = {
     "graph": {1: "node", 2: None, 5: "tensor", 11: None, 12: None, 13: None},
     "node": {1: None, 2: None, 3: None, 4: "operator", 5: "attribute"},
     "attribute": {1: None, 2: None, 3: None, 4: None, 5: "tensor", 8: None, 20: None},
-    "tensor": {1: None, 2: None, 8: None, 9: None},
+    "tensor": {1: None, 2: None, 4: None, 5: None, 8: None, 9: None},
 }
 
 

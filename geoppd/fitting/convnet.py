@@ -2,10 +2,15 @@
 
 import io
 import warnings
+from pathlib import Path
 
+import numpy as np
 import torch
 from torch import nn
 from torch.nn import functional
+
+PRETRAINED = Path(__file__).with_name("pretrained.npz")
+"""The weights of the bundled network, before they are rounded to bytes."""
 
 
 class Convolution(nn.Module):
@@ -29,7 +34,7 @@ class CentreNet(nn.Module):
     Widths are multiples of 16, the block in which ONNX Runtime computes channels with AVX-512.
     """
 
-    def __init__(self, channels: int, first_logit: float) -> None:
+    def __init__(self, channels: int) -> None:
         super().__init__()
         self.to_half = Convolution(channels, 16, 4, stride=2)
         self.to_quarter = Convolution(16, 32, 3, stride=2)
@@ -42,7 +47,6 @@ class CentreNet(nn.Module):
         self.from_quarter = Convolution(32, 16, 1)
         self.merge_half = Convolution(16, 16, 3)
         self.head = Convolution(16, 4, 1)
-        nn.init.constant_(self.head.bias, first_logit)
 
     def forward(self, channels: torch.Tensor) -> torch.Tensor:
         half = self.to_half(channels).relu()
@@ -59,19 +63,35 @@ def _double(x: torch.Tensor) -> torch.Tensor:
     return functional.interpolate(x, scale_factor=2.0)
 
 
+def pretrained(channels: int) -> CentreNet:
+    """The network that learned from simulated scenes. It starts out paying little heed to any further channels."""
+    network = CentreNet(channels)
+    with np.load(PRETRAINED) as stored:
+        weights = {name: torch.from_numpy(values) for name, values in stored.items()}
+    first = 0.1 * network.to_half.weight.detach().view(network.to_half.shape)
+    known = weights["to_half.weight"].view(*first.shape[:3], -1)
+    first[..., : known.shape[-1]] = known
+    network.load_state_dict(weights | {"to_half.weight": first.flatten(1)})
+    return network
+
+
 class Descent:
     """Muon for a network's inner weights and Adam for the rest, at a rate that falls to nothing in `steps`."""
 
-    def __init__(self, network: CentreNet, steps: int, rate: float, decay: float) -> None:
+    def __init__(
+        self, network: CentreNet, steps: int, *, rate: float, decay: float, momentum: float, warm_up: int
+    ) -> None:
         self._network = network
         matrices = [p for p in network.parameters() if p.ndim == 2 and p is not network.head.weight]
         others = [p for p in network.parameters() if p.ndim == 1 or p is network.head.weight]
         optimisers = [
-            torch.optim.Muon(matrices, lr=rate, weight_decay=decay, momentum=0.9),
+            torch.optim.Muon(matrices, lr=rate, weight_decay=decay, momentum=momentum),
             torch.optim.AdamW(others, lr=rate / 2, weight_decay=0, fused=True),
         ]
         self._schedules = [
-            torch.optim.lr_scheduler.LambdaLR(optimiser, lambda step: min((step + 1) / 20, 1 - step / steps))
+            torch.optim.lr_scheduler.LambdaLR(
+                optimiser, lambda step: min((step + 1) / warm_up, 1 - step / steps)
+            )
             for optimiser in optimisers
         ]
 

@@ -8,11 +8,11 @@ import torch
 from torch.nn import functional
 
 from geoppd.fitting.augmentation import Augmenter, Crops
-from geoppd.fitting.convnet import CentreNet, Descent
+from geoppd.fitting.convnet import CentreNet, Descent, pretrained
 from geoppd.fitting.patches import FOLDS
 
 BATCH = 16
-_RATE = 0.025
+_RATE = 0.015
 # Of a squared error in a square's count, beside the cross-entropy of one pixel. Squares start every 4 pixels.
 _COUNT_WEIGHT = 3.0
 # That weight fades once such errors stay above this for each label, as they are then mostly the labels' noise.
@@ -21,13 +21,14 @@ _DECAY = 0.05
 # The networks share each pool of crops, for this many steps.
 _ROUND_STEPS = 25
 _POOL = 256
-_FIRST_LOGIT = -6.0
 
 
 class _Learner:
     def __init__(self, fold: int, channels: int, steps: int, rng: np.random.Generator) -> None:
-        self.network = CentreNet(channels, _FIRST_LOGIT)
-        self._descent = Descent(self.network, steps, _RATE, _DECAY)
+        self.network = pretrained(channels)
+        # It learned peaks of height one, and a peak of unit mass is about e^2 times lower.
+        self.network.head.bias.data -= 2
+        self._descent = Descent(self.network, steps, rate=_RATE, decay=_DECAY, momentum=0.9, warm_up=20)
         self._fold, self._rng, self._miscount = fold, rng, 1.0
         # Elsewhere bfloat16 is emulated, and slower.
         self._half_precision = bool(torch.cpu.get_capabilities().get("avx512_bf16"))
