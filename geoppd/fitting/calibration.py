@@ -14,7 +14,7 @@ from geoppd.energy.network import bundled_network
 from geoppd.fitting.colours import Colours, unit
 from geoppd.fitting.fit import Fit, Progress, affordable, as_weights, finish, start, whole_step_px
 from geoppd.fitting.patches import Patch, Plot, choose_plots, read_patches
-from geoppd.fitting.scoring import LEAST_GAIN, Score, Trial, propose
+from geoppd.fitting.scoring import Score, Trial, least_gain, propose
 from geoppd.model import Model
 from geoppd.settings import EVIDENCES, check_choice
 from geoppd.vector.layers import LayerSource
@@ -127,6 +127,7 @@ class _Search:
         self._plots, self._bands, self._report = plots, bands, report
         self._read: tuple[float, list[Patch]] = 0.0, []
         self._colours = Colours.of(self._patches(bands), bands.bands, _object_px(bands))
+        self._least_gain = least_gain(sum(len(plot.points) for plot in plots))
         self._tried: dict[Model, tuple[float, Model]] = {}
 
     def finalists(self, guess: Model) -> list[Model]:
@@ -147,14 +148,14 @@ class _Search:
             # Another mix may come first once the sizes are right.
             for mix in mixes:
                 new_merit, mixed = self._try(replace(best, weights=mix))
-                if new_merit >= merit + LEAST_GAIN:
+                if new_merit >= merit + self._least_gain:
                     merit, best = new_merit, mixed
             for move in self._moves(guess):
                 for direction in (1, -1):
                     origin = best
                     while len(self._tried) < most_trials and (moved := move(best, direction)):
                         new_merit, moved = self._try(moved)
-                        if new_merit < merit + LEAST_GAIN:
+                        if new_merit < merit + self._least_gain:
                             break
                         merit, best = new_merit, moved
                     if best != origin:

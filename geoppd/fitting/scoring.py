@@ -18,14 +18,13 @@ from geoppd.window import Window
 
 OVERLAPS = (0.3, 0.1, 0.2, 0.4, 0.5, 0.7, 0.99)
 """The limits to try. The first is kept unless another is better."""
-LEAST_GAIN = 0.001
-"""A setting that gains less merit than this is not worth a change."""
 
 # What a relative error in the count costs in F1, once patch by patch and once in total.
 _MISCOUNT_COST = 0.5
 # Patches that are further out than this are not being counted at all, and only F1 shows the way to better.
 _MOST_MISCOUNT = 0.3
 _SOLVER_ROUNDS = 2
+_LUCKY_LABELS = 2
 _ALL_FOLDS = np.ones(FOLDS, bool)
 
 
@@ -36,6 +35,11 @@ class Score(NamedTuple):
     threshold: float
     max_overlap: float
     accuracy: Accuracy
+
+
+def least_gain(labels: int) -> float:
+    """The merit that a change of setting must gain. With few labels, one or two go right by luck."""
+    return max(_LUCKY_LABELS / labels, 0.001)
 
 
 def propose(patch: Patch, model: Model) -> np.ndarray:
@@ -95,7 +99,7 @@ class Trial:
         for overlap in sorted(OVERLAPS, key=greedy_merit)[-2:]:
             threshold, _ = self._settle(choices[overlap], overlap, 0, math.inf)
             scores.append(self._score(self._select(threshold, overlap, auto.solve), threshold, overlap))
-        return _best(scores)
+        return self._best(scores)
 
     def validate(self, low: float = 0, high: float = math.inf) -> Score:
         """The best overlap limit and an unbiased threshold from `low` to `high`, under the default solver.
@@ -111,7 +115,7 @@ class Trial:
                 own = min(max(self._unbiased(greedy_choice, np.arange(FOLDS) != fold, surplus), low), high)
                 chosen |= self._select(own, overlap, auto.solve, self._fold == fold)
             scores.append(self._score(chosen, threshold, overlap))
-        return _best(scores)
+        return self._best(scores)
 
     def _settle(
         self, greedy_choice: np.ndarray, overlap: float, low: float, high: float
@@ -161,7 +165,6 @@ class Trial:
         merit = accuracy.f1 - _MISCOUNT_COST * (miscount + abs(accuracy.count_error))
         return Score(merit, threshold, max_overlap, accuracy)
 
-
-def _best(scores: Sequence[Score]) -> Score:
-    best = max(scores, key=lambda score: score.merit)
-    return best if best.merit > scores[0].merit + LEAST_GAIN else scores[0]
+    def _best(self, scores: Sequence[Score]) -> Score:
+        best = max(scores, key=lambda score: score.merit)
+        return best if best.merit > scores[0].merit + least_gain(len(self._labels)) else scores[0]

@@ -125,7 +125,7 @@ def train(
 
 def default_steps(labels: int) -> int:
     """Few labels are soon learned by heart, mistakes and all."""
-    return min(round(250 + 0.6 * labels), _MOST_STEPS)
+    return min(500 + 2 * labels, _MOST_STEPS)
 
 
 def _object_px(images: Sequence[LabelledImage], model: Model) -> float:
