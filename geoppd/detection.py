@@ -1,6 +1,7 @@
 """`geoppd.detect`: an image in, its objects out."""
 
 import os
+import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, fields
@@ -12,10 +13,11 @@ import pandas
 
 from geoppd.config import with_config
 from geoppd.destination import PathLike, check_destination
+from geoppd.errors import GeoppdWarning
 from geoppd.raster import Raster, open_raster
 from geoppd.raster.gdal import is_remote
 from geoppd.raster.georeference import with_resolution
-from geoppd.run import Progress, Run
+from geoppd.run import NO_GROUND, Progress, Run, saw_no_ground
 from geoppd.settings import Settings
 from geoppd.survey.counts import table_path, table_rows
 from geoppd.survey.zone_layers import input_files, with_zones_read
@@ -128,6 +130,9 @@ def detect(
     outputs = Outputs(output, preview, overwrite, resumable=_is_path(source), keep=batches.append)
     with open_image(source, settings, workers, scheduler) as (raster, pool):
         record = detect_in(raster, settings, outputs, pool, tile_size, progress)
+    # Zones that miss the image have a warning of their own.
+    if settings.zones is None and saw_no_ground(record["summary"]):
+        warnings.warn(NO_GROUND, GeoppdWarning, stacklevel=3)
     objects = pandas.concat(batches, ignore_index=True)
     objects.attrs["geoppd"] = record
     return objects

@@ -41,6 +41,12 @@ Progress = Callable[[float, int], None]
 MIN_TILE_SIZE, MAX_TILE_SIZE = 16, 65536
 # Energies are added as whole numbers of this unit, so that the total does not depend on the batches.
 _ENERGY_UNIT = 2.0**-30
+# Reprojected zones leave slivers up to this large.
+_SLIVER_M2 = 0.01
+NO_GROUND = (
+    "No ground was surveyed: every pixel is transparent or nodata, excluded, or outside the zones. This is not a "
+    "count of zero."
+)
 
 
 class Run:
@@ -215,6 +221,11 @@ class Run:
             "transform": list(grid.transform[:6]),
             "pixel_size_m": _plain(grid.pixel_size),
         }
+
+
+def saw_no_ground(summary: dict[str, Any]) -> bool:
+    area = summary["area_m2"]
+    return not summary["count"] and (summary["valid_share"] == 0 if area is None else area < _SLIVER_M2)
 
 
 def _find_model(raster: Raster, settings: Settings, scheduler: Scheduler) -> Model:

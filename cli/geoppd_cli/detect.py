@@ -14,8 +14,6 @@ from geoppd_cli.options import given, json_option, overwrite_option, survey_opti
 from geoppd_cli.progress import progress_bar
 from geoppd_cli.wording import counted
 
-_SLIVER_M2 = 0.01
-
 
 @click.command("detect")
 @click.argument("image")
@@ -62,14 +60,10 @@ def _load_numba_without_blas() -> None:
 
 
 def _describe(summary: dict[str, Any], output: str) -> str:
-    has_ground = (
-        summary["valid_share"] > 0 if summary["area_m2"] is None else summary["area_m2"] >= _SLIVER_M2
-    )
-    if not summary["count"] and not has_ground:
-        return (
-            "No ground was surveyed: every pixel is transparent or nodata, excluded, or outside the zones. This "
-            f"is not a count of zero.\n  {output} is empty. `geoppd info` describes the image's valid pixels."
-        )
+    from geoppd.run import NO_GROUND, saw_no_ground
+
+    if saw_no_ground(summary):
+        return f"{NO_GROUND}\n  {output} is empty. `geoppd info` describes the image's valid pixels."
     area = "" if summary["area_m2"] is None else f" on {summary['area_m2']:,.0f} m2"
     proved = (
         ""

@@ -28,9 +28,9 @@ def new_candidates(count: int = 0, **fields: np.ndarray | float) -> np.ndarray:
 
 def join(parts: list[np.ndarray]) -> np.ndarray:
     """Concatenate any number of candidate arrays, none included."""
-    # As raw records, because NumPy would otherwise copy field by field, many times slower.
-    raw = np.dtype((np.void, CANDIDATE.itemsize))
-    return np.concatenate([np.zeros(0, raw), *(part.view(raw) for part in parts)]).view(CANDIDATE)
+    # As bytes, because NumPy would copy field by field, and queue for the GIL after each part.
+    raw = bytearray().join(np.ascontiguousarray(part).view(np.uint8).data for part in parts)
+    return np.frombuffer(raw, CANDIDATE)
 
 
 def in_reading_order(candidates: np.ndarray) -> np.ndarray:

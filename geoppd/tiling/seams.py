@@ -137,10 +137,10 @@ class SeamPass:
             if any(len(part) for part in self._undecided):
                 self._take_turn(colour, done)
         self._fixed = self._fixed.compress(self._fixed["y"] >= done - reach)
-        objects = join(self._objects)
-        final = objects["y"] < done
-        self._objects = [objects.compress(~final)]
-        return in_reading_order(objects.compress(final))
+        objects = in_reading_order(join(self._objects))
+        final, waiting = np.split(objects, [np.searchsorted(objects["y"], done)])
+        self._objects = [waiting]
+        return final
 
     def _take_turn(self, colour: tuple[int, int], done: float) -> None:
         cell, sight = self._chooser.cell, self._chooser.margin + self._chooser.reach

@@ -1,5 +1,6 @@
 import io
 import pickle
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -85,8 +86,11 @@ def test_finds_a_noise_free_drawing_of_discs():
 
 @pytest.mark.parametrize(("gain", "offset"), [(1e-4, 0), (257, 0), (1, -255), (3, 29_000), (1e8, 0)])
 def test_gain_and_offset_do_not_matter(gain, offset):
-    plane, _ = colony()
-    np.testing.assert_allclose(heat_of(plane * gain + offset), heat_of(plane), atol=0.02)
+    plane, birds = colony()
+    changed = plane * gain + offset
+    # The heat itself moves in steps, as the network computes in bytes.
+    np.testing.assert_allclose(normalise(changed[None]), normalise(plane[None]), atol=0.02)
+    assert_found(objects_in(changed), birds, 0.99)
 
 
 def as_jpeg(plane):
@@ -138,6 +142,15 @@ def test_extreme_values_spoil_only_their_own_pixels():
     plane[0, :3] = np.inf, -np.inf, np.finfo(np.float32).min
     assert np.isfinite(heat_of(plane)).all()
     assert_found(objects_in(plane), birds)
+
+
+def test_the_bundled_network_is_the_pretrained_one_in_bytes():
+    pytest.importorskip("torch")
+    from geoppd.fitting.convnet import export, pretrained
+
+    planes = colony()[0][None]
+    exact = replace(NETWORK, onnx=export([pretrained(2)])).run(planes)
+    assert np.abs(NETWORK.run(planes) - exact)[exact > 0.3].mean() < 0.03
 
 
 def test_a_pickled_network_gives_the_same_heat():

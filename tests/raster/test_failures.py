@@ -2,6 +2,7 @@
 
 import io
 import struct
+from contextlib import nullcontext
 
 import numpy as np
 import pytest
@@ -191,4 +192,5 @@ def test_an_image_of_nothing_holds_no_objects(kind):
         "gaussian": rng.normal(100, 8, (400, 400)),
         "one pixel": np.ones((1, 1), np.uint8),
     }[kind]
-    assert len(geoppd.detect(image, size=("4px", "8px"))) == 0
+    with pytest.warns(geoppd.GeoppdWarning, match="No ground") if kind == "nan" else nullcontext():
+        assert len(geoppd.detect(image, size=("4px", "8px"))) == 0

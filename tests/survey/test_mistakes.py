@@ -60,3 +60,5 @@ def test_no_ground_is_not_a_count_of_zero(tmp_path, image):
     assert "No ground was surveyed" in CliRunner().invoke(main, list(map(str, arguments))).stdout
     geoppd.report(tmp_path / "r.gpkg", tmp_path / "page.html")
     assert "No ground was surveyed" in (tmp_path / "page.html").read_text()
+    with pytest.warns(geoppd.GeoppdWarning, match="No ground was surveyed"):
+        geoppd.detect(image, size=("4px", "8px"), exclude=tmp_path / "all.gpkg")
