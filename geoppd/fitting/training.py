@@ -28,8 +28,8 @@ _OBJECT_PX = 6.5
 _CROWDED_PX = 5
 _MARGIN = 24
 _MOST_PIXELS = 8e6
-# Where the count hardly depends on the threshold, an extreme one would only make the model brittle.
-_THRESHOLDS = 0.2, 0.8
+# An extreme threshold makes a model brittle: above 0.6, one doubting network of the four vetoes an object.
+_THRESHOLDS = 0.2, 0.6
 _MOST_STEPS = 3300
 
 
@@ -125,7 +125,7 @@ def train(
 
 def default_steps(labels: int) -> int:
     """Few labels are soon learned by heart, mistakes and all."""
-    return min(500 + 2 * labels, _MOST_STEPS)
+    return min(500 + labels, _MOST_STEPS)
 
 
 def _object_px(images: Sequence[LabelledImage], model: Model) -> float:
