@@ -30,8 +30,8 @@ def start_up(output):
             )
 
 
-def report(name, image, size_px, pixels, output):
-    timing = detect(image, size_px, output)
+def report(name, image, size_px, pixels, output, *options):
+    timing = detect(image, size_px, output, *options)
     print_row(
         name,
         f"{pixels / 1e6:,.0f}",
@@ -64,7 +64,9 @@ def main():
     if "memory" in arguments.parts:
         real = real_mosaic(arguments.surveys, scratch, REAL_SIDE)
         report("chinstrap", real.path, real.size_px, real.pixels, output)
-        report("chinstrap, ten times (VRT)", repeated(real, 2, 5), real.size_px, 10 * real.pixels, output)
+        tenfold = repeated(real, 2, 5), real.size_px, 10 * real.pixels, output
+        report("chinstrap, ten times (VRT)", *tenfold)
+        report("the same, one worker", *tenfold, "--workers", 1)
     if "huge" in arguments.parts:
         mosaic = simulated_mosaic(scratch, SIMULATED_SIDE, object_px=15, cover=HUGE_COVER)
         report("simulated (VRT)", repeated(mosaic, 2, 2), mosaic.size_px, 4 * mosaic.pixels, output)

@@ -7,13 +7,14 @@ SCRATCH takes about 4 GB of mosaics, which are kept for the next run. Nothing el
 
 import argparse
 import sys
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import peers
 import pyogrio
 from mosaics import real_mosaic, simulated_mosaic
-from timing import detect, print_header, print_row, seconds, timed
+from timing import detect, print_header, print_row, quickest_in_turns, seconds, timed
 
 import geoppd
 from geoppd.fitting.matching import accuracy
@@ -45,10 +46,10 @@ def best_threshold(peer, mosaic):
     return max((0.06, 0.09, 0.12, 0.15, 0.18, 0.22), key=f1)
 
 
-def run_peer(peer, mosaic, scratch, repeats=1):
+def run_peer(peer, mosaic, scratch):
     threshold, output = 0 if peer == "decode" else best_threshold(peer, mosaic), scratch / "peer.npy"
     arguments = peer, mosaic.path, output, *mosaic.size_px, mosaic.polarity, threshold
-    timing = timed(sys.executable, peers.__file__, *arguments, repeats=repeats)
+    timing = timed(sys.executable, peers.__file__, *arguments)
     return timing.seconds, accuracy(np.load(output), mosaic.truth, mosaic.match_px).f1
 
 
@@ -58,43 +59,41 @@ def run_geoppd(mosaic, scratch, *options, repeats=1):
         mosaic.path, None if "--model" in options else mosaic.size_px, output, *options, repeats=repeats
     )
     found = pyogrio.read_dataframe(output, columns=["x_px", "y_px"], read_geometry=False, use_arrow=True)
-    return timing, accuracy(found.to_numpy(), mosaic.truth, mosaic.match_px).f1
+    return timing.seconds, accuracy(found.to_numpy(), mosaic.truth, mosaic.match_px).f1
 
 
 def on_real_texture(mosaic, scratch, model):
     print_header(f"Chinstrap, {mosaic.pixels / 1e6:.0f} Mpx", "Seconds", "Times decoding", "F1")
-    decoding, _ = run_peer("decode", mosaic, scratch, repeats=3)
-    print_row("decoding alone", f"{decoding:.2f}", "1", "")
-    variants = {
-        "geoppd": (),
-        "geoppd, one worker": ("--workers", 1),
-        "geoppd, contrast": ("--evidence", "contrast"),
+    quick = {
+        "decoding alone": partial(run_peer, "decode", mosaic, scratch),
+        "geoppd": partial(run_geoppd, mosaic, scratch),
+        "geoppd, one worker": partial(run_geoppd, mosaic, scratch, "--workers", 1),
+        "opencv_dog": partial(run_peer, "opencv_dog", mosaic, scratch),
     }
+    slow = {"geoppd, contrast": partial(run_geoppd, mosaic, scratch, "--evidence", "contrast")}
     if model:
-        variants["geoppd, trained model"] = ("--model", model)
-    for name, options in variants.items():
-        timing, f1 = run_geoppd(
-            mosaic, scratch, *options, repeats=3 if name.endswith(("ppd", "worker")) else 1
+        slow["geoppd, trained model"] = partial(run_geoppd, mosaic, scratch, "--model", model)
+    slow |= {peer: partial(run_peer, peer, mosaic, scratch) for peer in ("blob_dog", "blob_log")}
+    results = quickest_in_turns(quick, rounds=5) | quickest_in_turns(slow, rounds=1)
+    for name, (taken, f1) in results.items():
+        print_row(
+            name, f"{taken:.2f}", f"{taken / results['decoding alone'][0]:.2f}", f"{f1:.3f}" if f1 else ""
         )
-        print_row(name, f"{timing.seconds:.2f}", f"{timing.seconds / decoding:.2f}", f"{f1:.3f}")
-    for peer in reversed(peers.DETECTORS):
-        taken, f1 = run_peer(peer, mosaic, scratch)
-        print_row(peer, f"{taken:.2f}", f"{taken / decoding:.2f}", f"{f1:.3f}")
 
 
 def on_simulated_scenes(real, scratch, peer_names):
     """The allowance is four times the real mosaic's time a pixel, and 10 microseconds an object."""
-    per_pixel = run_geoppd(real, scratch, repeats=2)[0].seconds / real.pixels
+    per_pixel = run_geoppd(real, scratch, repeats=2)[0] / real.pixels
     title = f"{SIMULATED_SIDE**2 / 1e6:.0f} Mpx: seconds (F1)"
     print_header(title, "Objects", "Allowance", "geoppd", "decoding", *peer_names)
     for traits in SCENES:
         mosaic = simulated_mosaic(scratch, SIMULATED_SIDE, **traits)
-        (timing, f1), objects = run_geoppd(mosaic, scratch, repeats=2), len(mosaic.truth)
+        (taken, f1), objects = run_geoppd(mosaic, scratch, repeats=2), len(mosaic.truth)
         print_row(
             mosaic.name,
             f"{objects:,}",
             f"{4 * per_pixel * mosaic.pixels + 10e-6 * objects:.1f}",
-            f"{timing.seconds:.1f} ({f1:.3f})",
+            f"{taken:.1f} ({f1:.3f})",
             f"{run_peer('decode', mosaic, scratch)[0]:.1f}",
             *("{:.1f} ({:.3f})".format(*run_peer(peer, mosaic, scratch)) for peer in peer_names),
         )
@@ -113,9 +112,10 @@ def on_flamingos():
         "blob_log": lambda: peers.blob_log(grey, 3, 8, 0.1),
     }
     print_header("10,800 flamingos, 1 Mpx", "Seconds", "F1")
+    times = quickest_in_turns({name: partial(seconds, call) for name, call in calls.items()}, rounds=15)
     for name, call in calls.items():
         f1 = accuracy(call(), birds[:, :2], 3).f1
-        print_row(name, f"{seconds(call, repeats=5):.3f}", f"{f1:.4f}")
+        print_row(name, f"{times[name]:.3f}", f"{f1:.4f}")
 
 
 def main():

@@ -56,6 +56,12 @@ def seconds(function, repeats=1):
     return min(times)
 
 
+def quickest_in_turns(measures, rounds):
+    """The least result of each measure. They take turns, so that a slow spell of the machine hits all alike."""
+    results = [{name: measure() for name, measure in measures.items()} for _ in range(rounds)]
+    return {name: min(each[name] for each in results) for name in measures}
+
+
 def print_header(*names):
     print()
     print_row(*names)

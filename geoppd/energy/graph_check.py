@@ -11,9 +11,10 @@ from google.protobuf.empty_pb2 import Empty
 from google.protobuf.message import DecodeError
 from google.protobuf.unknown_fields import UnknownFieldSet
 
-OPERATORS = set(
-    b"Add Constant Conv DequantizeLinear Identity Mul QuantizeLinear Relu Resize Sigmoid Squeeze Unsqueeze".split()
-)
+OPERATORS = {
+    *b"Add Constant Conv DequantizeLinear Mul QuantizeLinear Relu Sigmoid".split(),
+    *b"Concat Flatten Identity Reshape Resize Squeeze Transpose Unsqueeze".split(),
+}
 MAX_NODES = 1000
 
 # For each kind of message, the fields that it may have, and the kind of those that need a look inside.

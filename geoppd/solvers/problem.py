@@ -72,18 +72,37 @@ def pose(unary: np.ndarray, pairs: Pairs) -> tuple[Problem, np.ndarray]:
     A component comes out the same whatever else is posed with it, so long as its nodes keep their order.
     """
     roots = _roots(len(unary), pairs.first, pairs.second)
-    order = np.lexsort((unary, roots))
+    sizes = np.bincount(roots)
+    order = _by_component(roots, _running_total(sizes), unary)
     rank = np.empty_like(order)
     rank[order] = np.arange(len(order))
     first, second = rank[pairs.first], rank[pairs.second]
     offsets = _running_total(np.bincount(np.concatenate([first, second]), minlength=len(unary)))
-    sizes = np.bincount(roots)
     neighbours, costs = _adjacency(offsets, first, second, pairs.cost)
     return Problem(unary[order], offsets, neighbours, costs, _running_total(sizes[sizes > 0])), order
 
 
 def _running_total(counts: np.ndarray) -> np.ndarray:
     return np.concatenate([np.zeros(1, np.int64), np.cumsum(counts)])
+
+
+@kernel
+def _by_component(roots: np.ndarray, starts: np.ndarray, unary: np.ndarray) -> np.ndarray:
+    """``np.lexsort((unary, roots))``, many times faster: deal the nodes out, then Shell-sort each component."""
+    order, free = np.empty(len(roots), np.int64), starts.copy()
+    for node, root in enumerate(roots):
+        order[free[root]] = node
+        free[root] += 1
+    for root in range(len(starts) - 1):
+        start, gap = starts[root], starts[root + 1] - starts[root]
+        while gap > 1:
+            gap = gap // 3 | 1
+            for i in range(start + gap, starts[root + 1]):
+                node, j = order[i], i
+                while j - gap >= start and (unary[node], node) < (unary[order[j - gap]], order[j - gap]):
+                    order[j], j = order[j - gap], j - gap
+                order[j] = node
+    return order
 
 
 @kernel

@@ -2,6 +2,8 @@ import numpy as np
 import pytest
 from ellipses import REACH, random_ellipses
 from scipy import optimize, sparse
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
 
 from geoppd.energy.pairs import Pairs, Prior
 from geoppd.solvers import auto, exact, greedy, lsa_tr
@@ -86,3 +88,12 @@ def test_one_of_several_tied_rivals_is_kept(method):
     first, second = np.triu_indices(4, 1)
     problem, _ = pose(np.full(4, -1.0), Pairs(first, second, np.full(6, np.inf)))
     assert method.solve(problem).selected.sum() == 1
+
+
+@pytest.mark.parametrize("links", [0, 300, 3000])
+def test_nodes_are_ordered_by_component_then_energy_then_position(links):
+    rng = np.random.default_rng(links)
+    unary, (first, second) = -rng.random(600).round(1), np.sort(rng.integers(600, size=(2, links)), axis=0)
+    _, component = connected_components(coo_array((np.ones(links), (first, second)), shape=(600, 600)))
+    _, order = pose(unary, Pairs(first, second, np.ones(links)))
+    assert order.tolist() == np.lexsort((unary, component)).tolist()
