@@ -126,10 +126,10 @@ class Runner:
 @contextmanager
 def _side_by_side() -> Iterator[None]:
     """Global settings for threads that open images and write layers at the same time."""
-    # SQLite would wait for the disk with the GIL held, and each layer is synced anyway once it is whole.
-    option = "OGR_SQLITE_SYNCHRONOUS"
-    usual = pyogrio.get_gdal_config_option(option)
-    pyogrio.set_gdal_config_options({option: "OFF"})
+    # SQLite would wait for the disk with the GIL held. A layer is a draft until it is whole, and is synced then.
+    options = {"OGR_SQLITE_SYNCHRONOUS": "OFF", "OGR_SQLITE_JOURNAL": "MEMORY"}
+    usual = {name: pyogrio.get_gdal_config_option(name) for name in options}
+    pyogrio.set_gdal_config_options(options)
     try:
         # Threads that each set these filters for a moment can undo each other's.
         with warnings.catch_warnings():
@@ -137,4 +137,4 @@ def _side_by_side() -> Iterator[None]:
             warnings.filterwarnings("ignore", "'crs' was not provided")
             yield
     finally:
-        pyogrio.set_gdal_config_options({option: usual})
+        pyogrio.set_gdal_config_options(usual)

@@ -89,7 +89,8 @@ def complete(
 ) -> None:
     """Store the record and any style with a newly written layer, and check that nothing is missing."""
     with _connect(path) as database:
-        database.execute("PRAGMA synchronous = OFF")  # Publishing syncs the file.
+        # The file is a draft, which publishing syncs.
+        database.executescript("PRAGMA synchronous = OFF; PRAGMA journal_mode = MEMORY")
         if lost := kept - _tables(database):
             raise OutputError(
                 f"{path.name} holds {', '.join(sorted(lost))}, which could not be kept. Choose another name."
