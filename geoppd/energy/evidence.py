@@ -20,6 +20,8 @@ SCREEN_SHARE, _SCREEN_FLANK_SHARE = 0.25, 0.6
 # A pixel with less than this share of a neighbour's evidence is that neighbour's flank. Equation 15 saturates,
 # so two flanks of one strong object would otherwise outweigh its middle.
 FLANK_SHARE = 0.8
+# A network's heat falls this steeply with a shape's misfit, or two thin shapes would outweigh the one that fits.
+_MISFIT_COST = 10
 
 
 @dataclass(frozen=True)
@@ -144,7 +146,7 @@ class NetworkEvidence(Evidence):
         table[:, ys[faint], xs[faint]] = 0
         fit = self._fits(planes, ys, xs)
         best = fit.max(axis=1, keepdims=True)
-        table[:, ys, xs] *= np.exp(2 * (fit - best) / (np.abs(best) + 1e-30)).T
+        table[:, ys, xs] *= np.exp(_MISFIT_COST * (fit - best) / (np.abs(best) + 1e-30)).T
         return table
 
     def _is_faint(self, planes: np.ndarray, heat: np.ndarray, ys: np.ndarray, xs: np.ndarray) -> np.ndarray:

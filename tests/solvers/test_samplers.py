@@ -134,20 +134,22 @@ def test_the_chain_visits_configurations_as_often_as_their_energy_says(prior):
 @pytest.mark.parametrize("solver", SAMPLERS)
 def test_a_dense_colony_is_found_within_the_overlap_limit(solver, evidence):
     image, birds = colony()
-    found = geoppd.detect(image, size=SIZE, solver=solver, evidence=evidence, max_overlap=0.1)
+    found = geoppd.detect(image, size=SIZE, solver=solver, evidence=evidence)
     assert accuracy(found[["x_px", "y_px"]], birds[:, :2], 3).f1 >= 0.95
     axes = {"major": found["length_px"] / 2, "minor": found["width_px"] / 2}
     ellipses = new_candidates(
         len(found), x=found["x_px"], y=found["y_px"], angle=np.radians(found["angle_px"]), **axes
     )
     # The columns are rounded.
-    assert len(Prior(0.102).pairs(ellipses, 8).cost) == 0
+    assert len(Prior(found.attrs["geoppd"]["summary"]["max_overlap"] + 0.004).pairs(ellipses, 8).cost) == 0
 
 
 @pytest.mark.parametrize("solver", SAMPLERS)
 def test_a_seed_repeats_whatever_the_tiles_and_workers(solver):
     def run(**options):
-        return geoppd.detect(colony()[0][:, :24], size=SIZE, solver=solver, **options).to_wkb()
+        # Contrast has many near ties, so another seed ends elsewhere.
+        image = colony()[0][:, :24]
+        return geoppd.detect(image, size=SIZE, solver=solver, evidence="contrast", **options).to_wkb()
 
     first = run(seed=3, workers=1)
     assert first.equals(run(seed=3, tile_size=50, workers=2))
