@@ -147,9 +147,11 @@ def test_a_dense_colony_is_found_within_the_overlap_limit(solver, evidence):
 @pytest.mark.parametrize("solver", SAMPLERS)
 def test_a_seed_repeats_whatever_the_tiles_and_workers(solver):
     def run(**options):
-        # Contrast has many near ties, so another seed ends elsewhere.
+        # A low threshold leaves many near ties, so another seed ends elsewhere.
         image = colony()[0][:, :24]
-        return geoppd.detect(image, size=SIZE, solver=solver, evidence="contrast", **options).to_wkb()
+        return geoppd.detect(
+            image, size=SIZE, solver=solver, evidence="contrast", threshold=0.03, **options
+        ).to_wkb()
 
     first = run(seed=3, workers=1)
     assert first.equals(run(seed=3, tile_size=50, workers=2))
