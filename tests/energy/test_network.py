@@ -13,10 +13,18 @@ from geoppd.energy.normalisation import normalise
 from geoppd.simulation.scene import Scene
 
 NETWORK = bundled_network()
+GAINS_AND_OFFSETS = [(1e-4, 0), (257, 0), (1, -255), (3, 29_000), (1e8, 0)]
 
 
-def heat_of(plane):
-    return NETWORK.heat(np.pad(plane.astype(np.float32), NETWORK.margin, constant_values=np.nan)[None])
+def unrounded_network():
+    pytest.importorskip("torch")
+    from geoppd.fitting.convnet import export, pretrained
+
+    return replace(NETWORK, onnx=export([pretrained(2)]))
+
+
+def heat_of(plane, network=NETWORK):
+    return network.heat(np.pad(plane.astype(np.float32), NETWORK.margin, constant_values=np.nan)[None])
 
 
 def objects_in(plane):
@@ -84,7 +92,13 @@ def test_finds_a_noise_free_drawing_of_discs():
     assert_found(objects_in(KDTree(centres).query(np.dstack([xs, ys]))[0] < 2.7), centres, 1)
 
 
-@pytest.mark.parametrize(("gain", "offset"), [(1e-4, 0), (257, 0), (1, -255), (3, 29_000), (1e8, 0)])
+@pytest.mark.parametrize(("gain", "offset"), GAINS_AND_OFFSETS)
+def test_gain_and_offset_leave_the_unrounded_heat_alone(gain, offset):
+    (plane, _), network = colony(), unrounded_network()
+    np.testing.assert_allclose(heat_of(plane * gain + offset, network), heat_of(plane, network), atol=0.02)
+
+
+@pytest.mark.parametrize(("gain", "offset"), GAINS_AND_OFFSETS)
 def test_gain_and_offset_do_not_matter(gain, offset):
     plane, birds = colony()
     changed = plane * gain + offset
@@ -145,11 +159,8 @@ def test_extreme_values_spoil_only_their_own_pixels():
 
 
 def test_the_bundled_network_is_the_pretrained_one_in_bytes():
-    pytest.importorskip("torch")
-    from geoppd.fitting.convnet import export, pretrained
-
     planes = colony()[0][None]
-    exact = replace(NETWORK, onnx=export([pretrained(2)])).run(planes)
+    exact = unrounded_network().run(planes)
     assert np.abs(NETWORK.run(planes) - exact)[exact > 0.3].mean() < 0.03
 
 

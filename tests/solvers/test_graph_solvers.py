@@ -2,7 +2,6 @@ import numpy as np
 import pytest
 from ellipses import REACH, random_ellipses
 from scipy import optimize, sparse
-from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
 from geoppd.energy.pairs import Pairs, Prior
@@ -94,6 +93,6 @@ def test_one_of_several_tied_rivals_is_kept(method):
 def test_nodes_are_ordered_by_component_then_energy_then_position(links):
     rng = np.random.default_rng(links)
     unary, (first, second) = -rng.random(600).round(1), np.sort(rng.integers(600, size=(2, links)), axis=0)
-    _, component = connected_components(coo_array((np.ones(links), (first, second)), shape=(600, 600)))
+    _, component = connected_components(sparse.coo_array((np.ones(links), (first, second)), shape=(600, 600)))
     _, order = pose(unary, Pairs(first, second, np.ones(links)))
     assert order.tolist() == np.lexsort((unary, component)).tolist()

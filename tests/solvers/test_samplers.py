@@ -130,32 +130,33 @@ def test_the_chain_visits_configurations_as_often_as_their_energy_says(prior):
     assert np.array(list(visits.values())) / 2000 == pytest.approx(weights / weights.sum(), abs=0.04)
 
 
+@pytest.mark.parametrize("max_overlap", [0.1, None])
 @pytest.mark.parametrize("evidence", ["auto", "contrast"])
 @pytest.mark.parametrize("solver", SAMPLERS)
-def test_a_dense_colony_is_found_within_the_overlap_limit(solver, evidence):
+def test_a_dense_colony_is_found_within_the_overlap_limit(solver, evidence, max_overlap):
     image, birds = colony()
-    found = geoppd.detect(image, size=SIZE, solver=solver, evidence=evidence)
+    found = geoppd.detect(image, size=SIZE, solver=solver, evidence=evidence, max_overlap=max_overlap)
     assert accuracy(found[["x_px", "y_px"]], birds[:, :2], 3).f1 >= 0.95
     axes = {"major": found["length_px"] / 2, "minor": found["width_px"] / 2}
     ellipses = new_candidates(
         len(found), x=found["x_px"], y=found["y_px"], angle=np.radians(found["angle_px"]), **axes
     )
     # The columns are rounded.
-    assert len(Prior(found.attrs["geoppd"]["summary"]["max_overlap"] + 0.004).pairs(ellipses, 8).cost) == 0
+    limit = max_overlap or found.attrs["geoppd"]["summary"]["max_overlap"]
+    assert len(Prior(limit + 0.002).pairs(ellipses, 8).cost) == 0
 
 
 @pytest.mark.parametrize("solver", SAMPLERS)
 def test_a_seed_repeats_whatever_the_tiles_and_workers(solver):
     def run(**options):
-        # A low threshold leaves many near ties, so another seed ends elsewhere.
-        image = colony()[0][:, :24]
-        return geoppd.detect(
-            image, size=SIZE, solver=solver, evidence="contrast", threshold=0.03, **options
-        ).to_wkb()
+        return geoppd.detect(colony()[0][:, :24], size=SIZE, solver=solver, **options).to_wkb()
 
-    first = run(seed=3, workers=1)
-    assert first.equals(run(seed=3, tile_size=50, workers=2))
-    assert not first.equals(run(seed=4, workers=1))
+    assert run(seed=3, workers=1).equals(run(seed=3, tile_size=50, workers=2))
+    # A low threshold leaves many near ties, so another seed ends elsewhere.
+    tied = {"evidence": "contrast", "threshold": 0.03}
+    first = run(seed=3, workers=1, **tied)
+    assert first.equals(run(seed=3, tile_size=50, workers=2, **tied))
+    assert not first.equals(run(seed=4, workers=1, **tied))
 
 
 @pytest.mark.parametrize("solver", SAMPLERS)
