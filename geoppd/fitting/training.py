@@ -28,7 +28,7 @@ _OBJECT_PX = 6.5
 _CROWDED_PX = 5
 _MARGIN = 24
 _MOST_PIXELS = 8e6
-# An extreme threshold makes a model brittle: above 0.6, one doubting network of the four vetoes an object.
+# An extreme threshold makes a model brittle: on held-out images, F1 and the count fall fast above 0.6.
 _THRESHOLDS = 0.2, 0.6
 _MOST_STEPS = 3300
 

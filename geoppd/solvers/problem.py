@@ -88,7 +88,7 @@ def _running_total(counts: np.ndarray) -> np.ndarray:
 
 @kernel
 def _by_component(roots: np.ndarray, starts: np.ndarray, unary: np.ndarray) -> np.ndarray:
-    """``np.lexsort((unary, roots))``, many times faster: deal the nodes out, then Shell-sort each component."""
+    """``np.lexsort((unary, roots))``, faster for small components: deal the nodes out, then Shell-sort each."""
     order, free = np.empty(len(roots), np.int64), starts.copy()
     for node, root in enumerate(roots):
         order[free[root]] = node
