@@ -1,6 +1,7 @@
 """Labelled surveys for the accuracy benchmark: reading them, thinning their labels, and a tuned `blob_log`."""
 
 import math
+import pyexpat  # noqa: F401  (before rasterio: see geoppd/__init__.py)
 import tomllib
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
@@ -80,7 +81,7 @@ class Survey:
             patches = geopandas.GeoSeries(own, crs=grid.crs).affine_transform(grid.transform.to_shapely())
             patches.to_frame("geometry").to_parquet(folder / f"{source.stem}.patches.parquet")
 
-    def write_resampled_test(self, factor: float, folder: Path) -> "Survey":
+    def write_resampled_test(self, factor: float, folder: Path) -> Survey:
         """The georeferenced test split at `factor` times its resolution."""
         (folder / "test").mkdir()
         for image in self.test:
@@ -89,7 +90,7 @@ class Survey:
                 height, width = (round(factor * length) for length in source.shape)
                 pixels = source.read(out_shape=(source.count, height, width), resampling=Resampling.average)
                 shrink = width / source.width, height / source.height
-                transform = source.transform * ~Affine.scale(*shrink)
+                transform = source.transform @ ~Affine.scale(*shrink)
                 grid = {"height": height, "width": width, "transform": transform, "driver": "GTiff"}
                 with rasterio.open(path, "w", **source.meta | grid) as target:
                     target.write(pixels)

@@ -7,6 +7,7 @@ import argparse
 import json
 import math
 import os
+import pyexpat  # noqa: F401  (before rasterio: see geoppd/__init__.py)
 import subprocess
 import sys
 import tempfile

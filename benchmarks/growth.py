@@ -12,6 +12,7 @@ the larger pays. The last column leaves the collector's time out of both.
 import argparse
 import gc
 import math
+import pyexpat  # noqa: F401  (before rasterio: see geoppd/__init__.py)
 import tempfile
 import time
 from functools import cached_property, partial
@@ -55,7 +56,7 @@ class Survey:
     @cached_property
     def labels(self):
         path = self.folder / "labels.gpkg"
-        self.on_map(shapely.points(*self.transform * self.mosaic.truth.T)).to_file(path)
+        self.on_map(shapely.points(*self.transform @ self.mosaic.truth.T)).to_file(path)
         return path
 
     @cached_property

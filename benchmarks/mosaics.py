@@ -1,6 +1,7 @@
 """Large rasters for timing, each made by repeating a small labelled scene."""
 
 import math
+import pyexpat  # noqa: F401  (before rasterio: see geoppd/__init__.py)
 from dataclasses import dataclass
 from pathlib import Path
 

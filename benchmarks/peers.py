@@ -7,6 +7,7 @@ decoded twice, at the price of a few objects on the seams), and no layer to writ
 """
 
 import os
+import pyexpat  # noqa: F401  (before rasterio: see geoppd/__init__.py)
 import sys
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial

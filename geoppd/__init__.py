@@ -1,10 +1,15 @@
 """Find and count small objects in orthophotos with a marked point process."""
 
+import os
+import pyexpat  # noqa: F401  (before rasterio, whose wheel loads an older libexpat than conda's Python can use)
 from importlib import import_module
 from typing import Any
 
 from geoppd._version import __version__
 from geoppd.errors import GeoppdError, GeoppdWarning, InputError, OutputError, SettingError
+
+# ONNX Runtime uploads telemetry unless this is set before its import.
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
 # Imported on first use, so that `geoppd --help` does not wait for numba and GDAL.
 _FUNCTION_MODULES = {

@@ -8,14 +8,11 @@ from difflib import get_close_matches
 from functools import wraps
 from inspect import signature
 from pathlib import Path
-from typing import Any, ParamSpec, TypeVar
+from typing import Any
 
 from geoppd.destination import PathLike
 from geoppd.errors import InputError, SettingError
 from geoppd.settings import Settings
-
-Options = ParamSpec("Options")
-Result = TypeVar("Result")
 
 OPTIONS = (*(field.name for field in fields(Settings)), "tile_size", "workers", "scheduler", "format")
 _FILES = ("model", "zones", "exclude")
@@ -64,7 +61,7 @@ def as_option(name: str, value: Any, folder: Path) -> Any:
     return value
 
 
-def with_config(function: Callable[Options, Result]) -> Callable[Options, Result]:
+def with_config[**Options, Result](function: Callable[Options, Result]) -> Callable[Options, Result]:
     """Fill in a function's options from the file that its option `config` names. Those that are passed win."""
     takes_format = "format" in signature(function).parameters
 

@@ -22,12 +22,22 @@ def check_destination(path: PathLike, *, overwrite: bool, inputs: Iterable[PathL
     """
     path = Path(path)
     with reporting_failure(path):
-        if not path.parent.is_dir():
-            raise OutputError(f"Cannot write {path}: there is no folder {path.parent}. Create it first.")
-        if path.is_symlink() or path.exists():
+        if is_taken(path):
             _check_replaceable(path, overwrite, inputs)
+        elif not path.parent.is_dir():
+            raise OutputError(f"Cannot write {path}: there is no folder {path.parent}. Create it first.")
         # Permission bits do not tell of read-only mounts or network shares.
         tempfile.TemporaryFile(dir=path.parent).close()
+
+
+def is_taken(path: Path) -> bool:
+    """Whether anything lies at `path`. Unlike `Path.exists`, it refuses a name that is too long or out of reach."""
+    with reporting_failure(path):
+        try:
+            path.lstat()
+        except FileNotFoundError, NotADirectoryError:
+            return False
+    return True
 
 
 def _check_replaceable(path: Path, overwrite: bool, inputs: Iterable[PathLike]) -> None:
@@ -105,12 +115,12 @@ def _move_all(moves: Sequence[tuple[Path, Path]]) -> None:
     begun = []
     try:
         for source, target in moves:
-            if source.exists():
+            if is_taken(source):
                 begun.append((source, target))
                 source.replace(target)
     except BaseException:
         for source, target in reversed(begun):
-            if not source.exists():
+            if not is_taken(source):
                 target.replace(source)
         raise
 

@@ -2,15 +2,13 @@
 
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numba
 from numba.core.dispatcher import Dispatcher
 
-Function = TypeVar("Function", bound=Callable[..., Any])
 
-
-def kernel(function: Function) -> Function:
+def kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile on first use: serial, without the GIL, cached on disk.
 
     There is no fastmath, so a kernel gives the same bits wherever its loop starts, which exact seams need.

@@ -3,10 +3,7 @@
 from collections.abc import Callable, Hashable, Sequence
 from functools import lru_cache
 from threading import Lock
-from typing import Any, Generic, TypeVar
-
-Key = TypeVar("Key", bound=Hashable)
-Value = TypeVar("Value")
+from typing import Any
 
 
 class _Slot:
@@ -16,7 +13,7 @@ class _Slot:
         self.value: Any = None
 
 
-class Memo(Generic[Key, Value]):
+class Memo[Key: Hashable, Value]:
     """Remembers the `size` values used last, and computes each only once. It pickles as an empty cache."""
 
     def __init__(self, size: int) -> None:

@@ -124,7 +124,7 @@ class Model:
             flank_share=self.flank_share,
         )
 
-    def for_bands(self, raster: Raster, chosen: str | Sequence[int | str] | None = None) -> "Model":
+    def for_bands(self, raster: Raster, chosen: str | Sequence[int | str] | None = None) -> Model:
         """A fitted model with its weights in the image's order. `chosen` says which bands stand for its own."""
         names = tuple(band.name for band in raster.bands)
         if chosen is not None:

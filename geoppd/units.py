@@ -51,7 +51,7 @@ class ObjectSize(NamedTuple):
     length: Length
 
     @classmethod
-    def parse(cls, pair: Sequence[str]) -> "ObjectSize":
+    def parse(cls, pair: Sequence[str]) -> ObjectSize:
         if isinstance(pair, str) or not isinstance(pair, Sequence) or len(pair) != 2:
             raise SettingError(
                 f"size {pair!r} must be the narrowest width and the longest length, as in ('25cm', '45cm')."

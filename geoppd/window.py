@@ -28,10 +28,10 @@ class Window(NamedTuple):
     def is_empty(self) -> bool:
         return self.height <= 0 or self.width <= 0
 
-    def padded(self, margin: int) -> "Window":
+    def padded(self, margin: int) -> Window:
         return Window(self.top - margin, self.left - margin, self.bottom + margin, self.right + margin)
 
-    def intersection(self, other: "Window") -> "Window":
+    def intersection(self, other: Window) -> Window:
         return Window(
             max(self.top, other.top),
             max(self.left, other.left),
@@ -39,14 +39,14 @@ class Window(NamedTuple):
             min(self.right, other.right),
         )
 
-    def slices_in(self, outer: "Window") -> tuple[slice, slice]:
+    def slices_in(self, outer: Window) -> tuple[slice, slice]:
         """Where this window lies in an array that holds the pixels of `outer`."""
         return (
             slice(self.top - outer.top, self.bottom - outer.top),
             slice(self.left - outer.left, self.right - outer.left),
         )
 
-    def cells(self, height: int, width: int) -> Iterator["Window"]:
+    def cells(self, height: int, width: int) -> Iterator[Window]:
         """The whole cells, of a lattice anchored at pixel (0, 0), that this window touches; row by row."""
         for top in range(self.top // height * height, self.bottom, height):
             for left in range(self.left // width * width, self.right, width):

@@ -37,3 +37,9 @@ def test_the_wheel_holds_all_that_it_needs_and_runs_with_nowhere_to_cache(tmp_pa
     assert "Compiling" in run.stderr
     assert abs(json.loads(run.stdout)["count"] - 1200) <= 6
     assert not list(site.rglob("*.nbi"))
+
+
+def test_importing_geoppd_prepares_for_rasterio_and_onnx_runtime():
+    script = "import os, geoppd, rasterio; print(os.environ['ORT_DISABLE_TELEMETRY'])"
+    environment = {name: value for name, value in os.environ.items() if name != "ORT_DISABLE_TELEMETRY"}
+    assert subprocess.check_output([sys.executable, "-c", script], env=environment, text=True) == "1\n"

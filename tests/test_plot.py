@@ -62,7 +62,7 @@ def test_plot_comes_with_a_plain_import_that_does_not_wait_for_it():
 
 @pytest.mark.parametrize("options", [{}, {"crs": "EPSG:4326", "geometry": "ellipse"}])
 def test_ellipses_lie_on_their_objects(tmp_path, ax, options):
-    image = write(tmp_path / "a.tif", spots(), UTM * Affine.rotation(30))
+    image = write(tmp_path / "a.tif", spots(), UTM @ Affine.rotation(30))
     detect(image, output=tmp_path / "a.gpkg", **options)
     geoppd.plot.objects(tmp_path / "a.gpkg", ax=ax)
     assert drawn_centres(ax) == pytest.approx(np.array(CENTRES), abs=0.6)
@@ -79,11 +79,11 @@ def test_a_moved_object_is_drawn_where_it_is_now(tmp_path, ax):
 @pytest.mark.parametrize("turn", [0, 90, 200])
 def test_the_north_arrow_turns_with_the_image(tmp_path, ax, turn):
     image = write(
-        tmp_path / "a.tif", spots(), Affine(0.1, 0, 500_000, 0, -0.1, 4_810_000) * Affine.rotation(turn)
+        tmp_path / "a.tif", spots(), Affine(0.1, 0, 500_000, 0, -0.1, 4_810_000) @ Affine.rotation(turn)
     )
     geoppd.plot.objects(detect(image), ax=ax)
     right, up = np.subtract(ax.texts[1].xyann, ax.texts[0].xyann)
-    east, north = Affine.scale(1, -1) * Affine.rotation(turn) * (right, -up)
+    east, north = Affine.scale(1, -1) @ Affine.rotation(turn) @ (right, -up)
     assert north > 100 * abs(east)
 
 

@@ -4,6 +4,7 @@ import atexit
 import gc
 import logging
 import os
+import sys
 import threading
 import warnings
 from importlib import import_module
@@ -55,6 +56,12 @@ class _Commands(click.Group):
             ctx.exit(130)
 
 
+def _skip_last_collection() -> None:
+    # PyTorch reports as leaked whatever is not collected.
+    if "torch" not in sys.modules:
+        gc.freeze()
+
+
 def _show_versions(ctx: click.Context, _: click.Parameter, wanted: bool) -> None:
     if wanted:
         for name in ("geoppd", *_DEPENDENCIES):
@@ -82,6 +89,6 @@ def main(verbose: int) -> None:
     """
     # Collecting garbage among the libraries' own objects, as they load and at exit, would take half a second.
     gc.set_threshold(50_000)
-    atexit.register(gc.freeze)
+    atexit.register(_skip_last_collection)
     logging.basicConfig(format="%(message)s", level=logging.ERROR)
     logging.getLogger("geoppd").setLevel(logging.WARNING - 10 * min(verbose, 2))

@@ -22,8 +22,8 @@ def command(labelled: str, output: str, as_json: bool, quiet: bool, **options: A
     """Learn what the objects look like from labels.
 
     LABELLED is a folder of images with <stem>.csv beside each, a GIS layer, or a DotDotGoose, ImageJ Cell
-    Counter or DeepForest file. Training takes a few minutes and needs pip install torch onnx; using the
-    model does not.
+    Counter or DeepForest file. Training takes a few minutes and needs pip install torch onnx
+    onnxscript; using the model does not.
 
     \b
     Examples:

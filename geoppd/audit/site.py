@@ -35,7 +35,7 @@ class Site:
             raise InputError(f"{result} covers no surveyed ground, so there is nothing to audit.")
         self.record, self.crs = survey.record, survey.ground.crs
         image = self.record["image"]
-        self._origin = np.array(Affine(*image["transform"]) * (image["width"] / 2, image["height"] / 2))
+        self._origin = np.array(Affine(*image["transform"]) @ (image["width"] / 2, image["height"] / 2))
         self.unit = "px" if image["pixel_size_m"] is None else "m"
         self._matrix = self._ground_matrix()
         self._pixel = math.sqrt(survey.ground.pixel_area * np.linalg.det(self._matrix))

@@ -17,7 +17,7 @@ _FIXED_POINT = 2.0**24
 class PairTerm(Protocol):
     """What the seam pass needs of a prior, be it over ellipses or boxes."""
 
-    def pairs(self, candidates: np.ndarray, reach: float) -> "Pairs": ...
+    def pairs(self, candidates: np.ndarray, reach: float) -> Pairs: ...
 
 
 class Prior(NamedTuple):
@@ -26,12 +26,12 @@ class Prior(NamedTuple):
     max_overlap: float
     overlap_cost: float = 0.0
 
-    def pairs(self, candidates: np.ndarray, reach: float) -> "Pairs":
+    def pairs(self, candidates: np.ndarray, reach: float) -> Pairs:
         """The interacting pairs among candidates, none of which interact from `reach` or further apart."""
         first, second = close_pairs(candidates, reach)
         return self.priced(first, second, ellipse_overlaps(candidates, first, second))
 
-    def priced(self, first: np.ndarray, second: np.ndarray, overlap: np.ndarray) -> "Pairs":
+    def priced(self, first: np.ndarray, second: np.ndarray, overlap: np.ndarray) -> Pairs:
         cost = np.where(overlap > self.max_overlap, np.inf, self.overlap_cost * overlap)
         interacts = cost > 0
         return Pairs(first[interacts], second[interacts], cost[interacts])

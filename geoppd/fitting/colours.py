@@ -34,7 +34,7 @@ class Colours(NamedTuple):
     ground: np.ndarray
 
     @classmethod
-    def of(cls, patches: Sequence[Patch], bands: Sequence[str], object_px: float) -> "Colours":
+    def of(cls, patches: Sequence[Patch], bands: Sequence[str], object_px: float) -> Colours:
         objects, ground = [], []
         for patch in patches:
             spots = _spots(patch.planes, object_px)

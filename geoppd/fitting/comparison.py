@@ -22,6 +22,7 @@ from geoppd.labels.images import local_files, place, read_patches
 from geoppd.labels.marks import Marks, keep_classes, read_marks, recorded_image
 from geoppd.labels.pairing import NoImageError
 from geoppd.labels.placement import map_to_pixels, marks_to_pixels, place_marks, within
+from geoppd.presence import is_file, is_folder
 from geoppd.raster import PixelGrid
 from geoppd.raster.georeference import with_resolution
 from geoppd.raster.grid import PHOTO_TRANSFORM
@@ -123,7 +124,7 @@ def _read_labels_for(
         return read_labels(labels, **options)
     if _is_folder(labels):
         own = Path(source_name(labels), recorded.name)
-        return read_labels(labels, image=own if own.is_file() else recorded, **options)
+        return read_labels(labels, image=own if is_file(own) else recorded, **options)
     with suppress(NoImageError):
         if len(images := read_labels(labels, **options)) == 1:
             return images
@@ -135,7 +136,7 @@ def _recorded(result: Result, section: str) -> dict[str, Any]:
 
 
 def _is_folder(source: Any) -> bool:
-    return isinstance(source, str | os.PathLike) and Path(source).is_dir()
+    return isinstance(source, str | os.PathLike) and is_folder(Path(source))
 
 
 def _files_of(images: list[LabelledImage]) -> list[Path]:

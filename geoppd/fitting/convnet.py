@@ -1,7 +1,6 @@
 """The network that gives evidence, in PyTorch: its layers, its optimiser and its export to ONNX."""
 
-import io
-import warnings
+import logging
 from pathlib import Path
 
 import numpy as np
@@ -116,16 +115,20 @@ class _MeanHeat(nn.Module):
 
 def export(networks: list[CentreNet]) -> bytes:
     """The graph that `geoppd.energy.network.Network` runs: the mean heat of the networks."""
-    graph = io.BytesIO()
-    with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
-        torch.onnx.export(
-            _MeanHeat(networks).eval(),
-            (torch.zeros(1, networks[0].to_half.shape[-1], 32, 32),),
-            graph,  # type: ignore[arg-type]
-            input_names=["channels"],
-            output_names=["heat"],
-            dynamic_axes={"channels": {2: "rows", 3: "columns"}, "heat": {2: "cell_rows", 3: "cell_columns"}},
-            opset_version=17,
-            dynamo=False,
-        )
-    return graph.getvalue()
+    # It warns of each torchvision operator that it does without.
+    logging.getLogger("torch.onnx._internal.exporter._registration").setLevel(logging.ERROR)
+    program = torch.onnx.export(
+        _MeanHeat(networks).eval(),
+        (torch.zeros(1, networks[0].to_half.shape[-1], 32, 32),),
+        input_names=["channels"],
+        output_names=["heat"],
+        dynamic_shapes=[{2: 8 * torch.export.Dim("rows"), 3: 8 * torch.export.Dim("columns")}],
+        verbose=False,
+    )
+    assert program is not None
+    model = program.model_proto
+    graph = model.graph
+    # The exporter's notes hold this machine's paths, and `check_graph` refuses them.
+    for part in (graph, *graph.node, *graph.initializer, *graph.input, *graph.output, *graph.value_info):
+        part.ClearField("metadata_props")
+    return model.SerializeToString()

@@ -68,7 +68,7 @@ class Evaluation(Accuracy):
             "images": [{"image": name} | _figures(each) for name, each in self.images],
         }
 
-    def figure(self) -> "Figure":
+    def figure(self) -> Figure:
         """The precision-recall plot."""
         from matplotlib.figure import Figure
 

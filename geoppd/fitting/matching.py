@@ -27,7 +27,7 @@ class Accuracy:
     false_alarms: int = 0
     misses: int = 0
 
-    def __add__(self, other: "Accuracy") -> "Accuracy":
+    def __add__(self, other: Accuracy) -> Accuracy:
         return Accuracy(
             self.hits + other.hits, self.false_alarms + other.false_alarms, self.misses + other.misses
         )

@@ -79,7 +79,7 @@ def train(
     check_whole_number("seed", seed, 0, 2**63 - 1)
     workers = CPU_COUNT if workers is None else workers
     check_whole_number("workers", workers, 1, 1024)
-    if missing := [name for name in ("torch", "onnx") if find_spec(name) is None]:
+    if missing := [name for name in ("torch", "onnx", "onnxscript") if find_spec(name) is None]:
         raise GeoppdError(
             f"Training needs {' and '.join(missing)}: pip install {' '.join(missing)}. Or use geoppd calibrate, "
             "which needs nothing more."

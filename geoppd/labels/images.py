@@ -20,6 +20,7 @@ from geoppd.labels.placement import (
     regions_on_image,
     within,
 )
+from geoppd.presence import is_file
 from geoppd.raster import PixelGrid, Raster, open_raster
 from geoppd.vector.layers import LayerSource, files_of, read_polygons, source_name
 
@@ -157,4 +158,4 @@ def place(
 
 def local_files(*sources: Any) -> tuple[Path, ...]:
     """Those of `sources` that are files."""
-    return tuple(path for path in files_of(sources) if path.is_file())
+    return tuple(path for path in files_of(sources) if is_file(path))

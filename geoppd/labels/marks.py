@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from pyproj import CRS
 
 from geoppd.errors import InputError, SettingError
+from geoppd.presence import exists
 from geoppd.tables import Table, column_key, fold, read_table
 from geoppd.vector.formats import WGS84
 from geoppd.vector.layers import (
@@ -67,7 +68,7 @@ def read_marks(source: LayerSource, *, class_column: str | None = None) -> list[
         return [_from_pixels(source, class_column)]
     path, layer = split_layer_name(source)
     suffix = path.suffix.lower()
-    if not path.exists():
+    if not exists(path):
         raise InputError(f"There is no file or folder {path}. Check the name.")
     if suffix in LAYER_SUFFIXES:
         return [_read_gis_file(path, layer, class_column)]

@@ -14,6 +14,7 @@ import numpy as np
 from geoppd.errors import GeoppdWarning, InputError
 from geoppd.file_names import IMAGE_SUFFIXES, base_name
 from geoppd.labels.marks import Marks, read_marks
+from geoppd.presence import is_file, is_folder
 from geoppd.tables import fold
 from geoppd.vector.layers import LAYER_SUFFIXES, LayerSource, split_layer_name
 from geoppd.vector.result import read_record
@@ -36,7 +37,7 @@ def pair_with_images(labelled: LayerSource, image: Any, class_column: str | None
     """Read the labels, and find the image of each set. The arguments are those of `read_labels`."""
     folder = cache(Folder)
     path, image_folder = _as_path(labelled), _as_path(image)
-    if image_folder is not None and image_folder.is_dir():
+    if image_folder is not None and is_folder(image_folder):
         image = None
     else:
         image_folder = None
@@ -44,9 +45,9 @@ def pair_with_images(labelled: LayerSource, image: Any, class_column: str | None
     files: Sequence[tuple[Any, Any]] = [(labelled, image)]
     if path is not None and is_image(path):
         files = [(folder(path.parent).only_labels_of(path), path)]
-    elif path is not None and path.is_dir() and image is not None:
+    elif path is not None and is_folder(path) and image is not None:
         files = [(folder(path).only_labels_of(Path(_name_of(image))), image)]
-    elif path is not None and path.is_dir():
+    elif path is not None and is_folder(path):
         files = folder(path).label_files(folder(image_folder or path))
 
     pairs = []
@@ -119,10 +120,11 @@ class Folder:
     def __init__(self, path: Path) -> None:
         self.path = path
         try:
-            # macOS leaves a hidden ._name beside each file on a shared disk.
-            self.files = sorted(file for file in path.iterdir() if file.is_file() and file.name[0] != ".")
+            children = sorted(path.iterdir())
         except OSError as error:
             raise InputError(f"Cannot read the folder {path}: {error.strerror}.") from error
+        # macOS leaves a hidden ._name beside each file on a shared disk.
+        self.files = [file for file in children if file.name[0] != "." and is_file(file)]
         self._by_name = {fold(file.name): file for file in self.files}
 
     def with_suffix(self, suffixes: Sequence[str]) -> list[Path]:
@@ -170,7 +172,7 @@ class Folder:
     def patches_of(self, image: Path) -> Path | None:
         return next(iter(self.find(f"{image.stem}.patches{suffix}" for suffix in LAYER_SUFFIXES)), None)
 
-    def label_files(self, image_folder: "Folder") -> list[tuple[Path, Path | None]]:
+    def label_files(self, image_folder: Folder) -> list[tuple[Path, Path | None]]:
         """Each label file with its image, or with None if it names its own images."""
         images = image_folder.with_suffix(IMAGE_SUFFIXES)
         candidates = {image: self.labels_of(image) for image in images}

@@ -80,7 +80,7 @@ class Cells:
     def save(self, path: Path) -> None:
         """Write a GeoTIFF in the image's CRS, with the density as band 1 and the count as band 2."""
         height, width = self.counts.shape
-        transform = self.grid.transform * self.to_pixels
+        transform = self.grid.transform @ self.to_pixels
         profile = {"width": width, "height": height, "count": 2, "dtype": "float32", "nodata": np.nan}
         with warnings.catch_warnings(), rasterio.MemoryFile() as memory:
             warnings.simplefilter("ignore", NotGeoreferencedWarning)

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, Self, TypeAlias
+from typing import Any, Self
 
 import geopandas
 import numpy as np
@@ -24,7 +24,7 @@ from geoppd.vector.record import of_detection
 from geoppd.vector.shapes import centres
 from geoppd.window import Window
 
-ResultSource: TypeAlias = "geopandas.GeoDataFrame | PathLike | Placed"
+type ResultSource = geopandas.GeoDataFrame | PathLike | Placed
 
 _USUAL_LENGTH_PX = 8.0
 # A layer that has lost its record is drawn on a made-up grid of this many pixels a side.

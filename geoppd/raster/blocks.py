@@ -79,7 +79,7 @@ class BlockCache:
             self._blocks.clear()
         self._decoder.close()
 
-    def _entry(self, cell: Window) -> "_Block":
+    def _entry(self, cell: Window) -> _Block:
         with self._lock:
             block = self._blocks.setdefault(cell, _Block())
             self._blocks.move_to_end(cell)

@@ -5,7 +5,7 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import rasterio
@@ -15,6 +15,7 @@ from rasterio.errors import RasterioIOError
 
 from geoppd.errors import InputError
 from geoppd.file_names import without_secrets
+from geoppd.presence import exists
 from geoppd.raster import gdal
 from geoppd.raster.arrays import ArraySource
 from geoppd.raster.bands import label_of
@@ -23,7 +24,7 @@ from geoppd.raster.grid import PixelGrid
 from geoppd.raster.source import Header, Pixels, both_valid, check_dimensions, working_dtype
 from geoppd.window import Window
 
-Dataset: TypeAlias = rasterio.io.DatasetReaderBase
+type Dataset = rasterio.io.DatasetReaderBase
 
 _SEQUENTIAL_DRIVERS = ("PNG", "JPEG", "GIF", "BIGGIF")
 _MAX_BLOCK_BYTES = 2**32
@@ -134,7 +135,7 @@ def open_path(path: str | os.PathLike[str]) -> FileSource:
     if gdal.is_remote(name):
         return FileSource(name, without_secrets(name))
     local = Path(name).expanduser().absolute()
-    if not os.path.exists(local):  # noqa: PTH110  (Path.exists raises on a folder that may not be entered)
+    if not exists(local):
         raise InputError(f"{name} does not exist. Check the spelling and the folder.")
     try:
         source = FileSource(str(local), name)
@@ -198,7 +199,9 @@ def _read_header(dataset: Dataset, name: str, path: str | None) -> Header:
             f"{name} is stored in blocks of {block_shape[1]:,} x {block_shape[0]:,} pixels, above the limit "
             "of 4 GB a block. If the file is not damaged, export it again with tiles."
         )
-    labels = tuple(map(label_of, (tag.name for tag in dataset.colorinterp), dataset.descriptions))
+    labels = tuple(
+        map(label_of, (tag.name for tag in dataset.colorinterp), dataset.descriptions, strict=True)
+    )
     nodata = dataset.nodata
     is_palette = dataset.count == 1 and dataset.colorinterp[0] == ColorInterp.palette
     if is_palette:

@@ -19,6 +19,7 @@ from rasterio.rpc import RPC
 from rasterio.transform import GCPTransformer, RPCTransformer
 
 from geoppd.errors import GeoppdWarning, InputError, SettingError
+from geoppd.presence import is_file
 from geoppd.raster.grid import PixelGrid
 from geoppd.units import parse_length
 
@@ -61,7 +62,7 @@ def build_grid(
 def find_prj(image: Path) -> Path | None:
     """The .prj that goes with a world file. GDAL ignores it beside a JPEG, PNG or TIFF."""
     candidates = (image.with_suffix(".prj"), image.with_suffix(".PRJ"), Path(f"{image}.prj"))
-    return next((path for path in candidates if path.is_file()), None)
+    return next((path for path in candidates if is_file(path)), None)
 
 
 def check_no_world_file(image: Path) -> None:
@@ -69,7 +70,7 @@ def check_no_world_file(image: Path) -> None:
     kind = image.suffix.lower()
     for suffix in (f"{kind[:2]}{kind[-1:]}w", f"{kind}w", ".wld") if kind else (".wld",):
         for path in (image.with_suffix(suffix), image.with_suffix(suffix.upper())):
-            if path.is_file():
+            if is_file(path):
                 raise InputError(
                     f"{path} does not place {image.name}. A world file is six numbers, one a line, saved as "
                     "plain ANSI text with no byte order mark. Correct or remove it."

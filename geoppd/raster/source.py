@@ -30,7 +30,7 @@ class Pixels(NamedTuple):
     values: np.ndarray
     valid: np.ndarray | None
 
-    def cropped(self, rows: slice, columns: slice) -> "Pixels":
+    def cropped(self, rows: slice, columns: slice) -> Pixels:
         """A view of a part."""
         return Pixels(
             self.values[:, rows, columns], None if self.valid is None else self.valid[rows, columns]

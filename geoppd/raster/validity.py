@@ -1,6 +1,7 @@
 """The one place that settles which pixels are valid. The answer never depends on the window read."""
 
 import math
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -29,19 +30,15 @@ class ValidPixels:
         self.nodata = _storable(header.nodata, header.dtype)
         # Unsigned pixels clip, so a bird can reach the nodata value; other types keep that value apart.
         self._nodata_is_colour = header.dtype.kind == "u"
-        self._fills: list[Fill] | None = None
         is_striped = header.block_shape[1] >= self._whole.width > 4 * _PIECE_SIDE
         self._piece_shape = _STRIPED_PIECE_ROWS if is_striped else _PIECE_SIDE, _PIECE_SIDE
         across = math.ceil(self._whole.width / _PIECE_SIDE)
         self._masks: Memo[_Suspect, np.ndarray | None] = Memo(2 * across if is_striped else 16)
 
-    @property
+    @cached_property
     def fills(self) -> list[Fill]:
-        # Not a cached_property: in Python 3.11 its lock would make threads take turns to decode images.
-        if self._fills is None:
-            declared = [Fill(self.nodata, True)] if self.nodata is not None and self._nodata_is_colour else []
-            self._fills = declared + find_collars(self._probe, self._whole, self.nodata)
-        return self._fills
+        declared = [Fill(self.nodata, True)] if self.nodata is not None and self._nodata_is_colour else []
+        return declared + find_collars(self._probe, self._whole, self.nodata)
 
     def read(self, window: Window, run: int) -> Pixels:
         """The pixels of `window`. A fill colour is fill where `run` pixels in a line have it."""
@@ -119,7 +116,7 @@ class ValidPixels:
 
     def __getstate__(self) -> dict[str, Any]:
         # Probed here once, or every task of every worker would do it.
-        return self.__dict__ | {"_fills": self.fills}
+        return self.__dict__ | {"fills": self.fills}
 
 
 def _whole_cells(window: Window) -> Window:

@@ -11,6 +11,7 @@ import pandas
 from geoppd.errors import GeoppdWarning, InputError
 from geoppd.plot.batch_tables import read_counts, read_summary
 from geoppd.plot.placed import place_survey
+from geoppd.presence import is_file
 from geoppd.reporting.figures import trend_figure
 from geoppd.reporting.methods import describe_methods
 from geoppd.reporting.single import MOST_ROWS, describe_result
@@ -23,7 +24,7 @@ from geoppd.vector.result import read_record
 
 
 def describe_batch(root: Path) -> dict[str, Any]:
-    if not (root / SUMMARY).is_file() or not (root / COUNTS).is_file():
+    if not is_file(root / SUMMARY) or not is_file(root / COUNTS):
         raise InputError(
             f"{root} does not hold a batch's {SUMMARY} and {COUNTS}. Give the folder that `geoppd batch` wrote, "
             "once it has finished, or give one result."
@@ -35,7 +36,7 @@ def describe_batch(root: Path) -> dict[str, Any]:
     done, failed = summary[is_done], summary[~is_done]
     dates = sorted(set(done["date"]) - {""})
     zoned = counts[(counts["zone"] != WHOLE_IMAGE) & counts["count"].notna()]
-    reasons = map(without_folders, failed["error"], failed["image"])
+    reasons = map(without_folders, failed["error"], failed["image"], strict=True)
     return {
         "count": int(done["count"].sum()),
         "images": _table(done.sort_values(["site", "date"], kind="stable")),
@@ -97,7 +98,7 @@ def _trends(counts: pandas.DataFrame) -> dict[str, Any]:
 
 def _example(root: Path, done: pandas.DataFrame) -> dict[str, Any] | None:
     """The image with the most objects, in detail. The others are not opened."""
-    present = done[[(root / output).is_file() for output in done["output"]]] if len(done) else done
+    present = done[[is_file(root / output) for output in done["output"]]] if len(done) else done
     if not (present["count"] > 0).any():
         return None
     row = present.loc[present["count"].idxmax()]

@@ -137,7 +137,7 @@ def _four_numbers(bbox: Any) -> tuple[float, ...]:
     try:
         x, y, width, height = [] if isinstance(bbox, str) else bbox
         return float(x), float(y), float(width), float(height)
-    except (TypeError, ValueError, OverflowError):
+    except TypeError, ValueError, OverflowError:
         return (np.nan,) * 4
 
 

@@ -43,7 +43,7 @@ class Problem(NamedTuple):
         shares = np.where(selected, self.unary, 0) + self.pair_energies(selected)
         return np.bincount(self.component, shares, len(self.bounds) - 1)
 
-    def part(self, nodes: np.ndarray) -> "Problem":
+    def part(self, nodes: np.ndarray) -> Problem:
         """The problem of the whole components that the mask `nodes` picks."""
         degrees, sizes = np.diff(self.offsets), np.diff(self.bounds)
         entries = np.repeat(nodes, degrees)

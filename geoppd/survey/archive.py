@@ -90,7 +90,9 @@ def _files(folder: Path, archive: Path, walked: set[Path]) -> Iterator[tuple[Pat
         path = folder / child.name
         if child.name.startswith(".") or child.name in _SYSTEM_FOLDERS:
             yield path, "hidden"
-        elif not os.path.isdir(child):  # noqa: PTH112  (Path.is_dir raises on a link that may not be followed)
+        elif (
+            not path.is_dir()
+        ):  # A link that may not be followed is tried as an image, and its failure listed.
             yield path, None if child.is_symlink() or child.is_file() else "not a file"
         elif (real := path.resolve()) in walked or (
             child.is_symlink() and (real.is_relative_to(archive) or archive.is_relative_to(real))
@@ -115,7 +117,7 @@ def _why_not_a_photo(path: Path) -> str | None:
             tags, bands = dataset.tags(), [tag.name for tag in dataset.colorinterp]
             has_heights = bool(bands) and dataset.dtypes[0] != "uint8" and dataset.nodata in _ELEVATION_NODATA
             words.update(_words(dataset.descriptions[0] or "") if bands else [])
-    except (InputError, UnicodeError):
+    except InputError, UnicodeError:
         return None  # It is listed as failed, with the cause.
     if any(tags.get(tag, "").lower().startswith(("geoppd", "matplotlib")) for tag in _MAKER_TAGS):
         return "a picture or plot of results"

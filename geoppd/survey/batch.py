@@ -15,6 +15,7 @@ from geoppd.config import with_config
 from geoppd.destination import PathLike, reporting_failure
 from geoppd.errors import GeoppdError, GeoppdWarning, InputError, OutputError, SettingError
 from geoppd.file_names import IMAGE_SUFFIXES
+from geoppd.presence import exists
 from geoppd.settings import Settings, check_choice
 from geoppd.survey.archive import Entry, PassedOver, walk
 from geoppd.survey.counts import read_survey, table_rows
@@ -80,7 +81,7 @@ def batch(
             "list them in a CSV table with the column 'image', and give its path."
         )
     archive, root = (Path(path).expanduser().resolve() for path in (archive, output))
-    if not archive.exists() or (archive.is_file() and archive.suffix.lower() in IMAGE_SUFFIXES):
+    if not exists(archive) or (archive.is_file() and archive.suffix.lower() in IMAGE_SUFFIXES):
         raise InputError(f"{archive} is not a folder or a manifest. For one image, use `geoppd detect`.")
     if root.is_file():
         raise OutputError(f"{root} is a file. Name a folder for the results.")

@@ -89,7 +89,7 @@ def _with_month_name(text: str) -> str:
             parser.parse(text, default=datetime(2000 + n, n, n), dayfirst=True, ignoretz=True).date()
             for n in (1, 3)
         )
-    except (ValueError, OverflowError):
+    except ValueError, OverflowError:
         return ""
     return str(first) if first == second and re.search("[A-Za-z]{3}", text) else ""
 

@@ -37,7 +37,7 @@ def stamp(path: PathLike) -> list[Any] | None:
                 size, *versions = map(reply.headers.get, ("Content-Length", "Last-Modified", "ETag"))
             return [size, *versions] if any(versions) else None
         status = Path(path).stat()
-    except (OSError, ValueError):
+    except OSError, ValueError:
         return None
     # The time of the last change of status gives away a program that puts the modification time back.
     return [status.st_size, status.st_mtime_ns, status.st_ctime_ns]
@@ -56,7 +56,7 @@ def file_digest(path: Path) -> str:
     return digest([status.st_size, status.st_mtime_ns, start])
 
 
-def image_digest(raster: "Raster", *, by_content: bool = True) -> str | None:
+def image_digest(raster: Raster, *, by_content: bool = True) -> str | None:
     """Changes with an image's pixels or georeferencing. None where nothing would tell of a change."""
     files = [file for file in raster.files if not file.name.lower().endswith(_DERIVED)]
     versions = [file_digest(file) if by_content and file.is_file() else stamp(file) for file in files]

@@ -8,6 +8,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from difflib import get_close_matches
 from functools import cache
+from itertools import takewhile
 from pathlib import Path, PurePosixPath
 from typing import Any
 from urllib.parse import unquote, urlsplit
@@ -118,9 +119,8 @@ def _mirrors(sources: list[str], folder: Path) -> list[PurePosixPath]:
         for source in sources
     ]
     inside = [Path(source).is_relative_to(folder) for source in sources]
-    common = os.path.commonprefix(  # noqa: RUF071  (these are tuples of parts)
-        [each[1:-1] for each, near in zip(parts, inside, strict=True) if not near]
-    )
+    far = [each[1:-1] for each, near in zip(parts, inside, strict=True) if not near]
+    common = list(takewhile(lambda names: len(set(names)) == 1, zip(*far, strict=False)))
     below = (
         each[len(folder.parts) if near else len(common) + 1 :]
         for each, near in zip(parts, inside, strict=True)

@@ -15,7 +15,7 @@ from itertools import chain, count
 from pathlib import Path, PurePosixPath
 from typing import Any
 
-from geoppd.destination import STAGING_PREFIX, PathLike, check_destination, reporting_failure
+from geoppd.destination import STAGING_PREFIX, PathLike, check_destination, is_taken, reporting_failure
 from geoppd.errors import GeoppdWarning, OutputError
 from geoppd.survey.archive import Entry
 from geoppd.survey.fingerprints import digest, file_digest
@@ -167,9 +167,9 @@ class ResultFolder:
     def _set_aside(self, output: str) -> None:
         path = self.root / output
         places = (self._aside.with_name(self._aside.name + "_" * n) / output for n in count())
-        target = next(place for place in places if not place.exists())
+        target = next(place for place in places if not is_taken(place))
         target.parent.mkdir(parents=True, exist_ok=True)
-        for file in filter(Path.exists, [*_companions(path), path]):
+        for file in filter(is_taken, [*_companions(path), path]):
             file.replace(target.with_name(file.name))
         warnings.warn(
             f"{path} held someone's own work, and was moved to {target}.", GeoppdWarning, stacklevel=2

@@ -62,7 +62,7 @@ class Journal:
         self.records: dict[str, Record] = {}
         try:
             lines = self._path.read_bytes().split(b"\n")
-        except (FileNotFoundError, NotADirectoryError):
+        except FileNotFoundError, NotADirectoryError:
             lines = []
         except OSError as error:
             raise InputError(f"Cannot read {self._path}: {error.strerror}.") from error

@@ -37,7 +37,7 @@ def trend_points(counts: pandas.DataFrame) -> pandas.DataFrame:
     return points.sort_values(keys, ignore_index=True)
 
 
-def plot_trends(counts: pandas.DataFrame, ax: "Axes") -> "Axes":
+def plot_trends(counts: pandas.DataFrame, ax: Axes) -> Axes:
     """Draw a line for each site and zone, or for the ten largest, from a table like a batch's counts.csv.
 
     A zone that was not flown has no point. One that was partly imaged has a hollow point, off the line.
@@ -45,7 +45,7 @@ def plot_trends(counts: pandas.DataFrame, ax: "Axes") -> "Axes":
     return _draw(trend_points(counts), ax)
 
 
-def _draw(points: pandas.DataFrame, ax: "Axes") -> "Axes":
+def _draw(points: pandas.DataFrame, ax: Axes) -> Axes:
     from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
     from matplotlib.ticker import MaxNLocator
 

@@ -12,7 +12,7 @@ import dask
 
 from geoppd._version import __version__
 from geoppd.errors import GeoppdError, SettingError
-from geoppd.tiling.scheduler import Item, Scheduler, Value
+from geoppd.tiling.scheduler import Scheduler
 
 _logger = logging.getLogger(__name__)
 
@@ -32,10 +32,10 @@ class ClusterScheduler(Scheduler):
         self._client = client
         super().__init__(client.get, max(self._threads(), 1))
 
-    def call(self, function: Callable[..., Value], *arguments: Any) -> Value:
+    def call[Value](self, function: Callable[..., Value], *arguments: Any) -> Value:
         return self._result(self._submit(_run, self._ship((function, arguments))))
 
-    def map(self, function: Callable[[Item], Value], items: Iterable[Item]) -> Iterator[Value]:
+    def map[Item, Value](self, function: Callable[[Item], Value], items: Iterable[Item]) -> Iterator[Value]:
         """Results in order. `function` is sent once and lives on each worker, so its caches last."""
         shipped = self._ship(function)
         running: deque[Any] = deque()
@@ -97,12 +97,12 @@ def _unpack(pickled: bytes, version: str) -> Any:
     return cloudpickle.loads(pickled)
 
 
-def _run(call: tuple[Callable[..., Value], tuple[Any, ...]]) -> Value:
+def _run[Value](call: tuple[Callable[..., Value], tuple[Any, ...]]) -> Value:
     function, arguments = call
     return function(*arguments)
 
 
-def _apply(function: Callable[[Any], Value], item: bytes) -> Value:
+def _apply[Value](function: Callable[[Any], Value], item: bytes) -> Value:
     # Dask would take a named tuple apart to look for tasks in it.
     return function(cloudpickle.loads(item))
 

@@ -1,22 +1,18 @@
 """Running tasks through Dask as an ordered stream."""
 
-from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
-from itertools import islice
-from typing import Any, ClassVar, TypeVar
+from itertools import batched
+from typing import Any, ClassVar
 from uuid import uuid4
 
 import dask.threaded
 from dask.system import CPU_COUNT
 
 from geoppd.settings import check_whole_number
-
-Item = TypeVar("Item")
-Value = TypeVar("Value")
 
 MAX_WORKERS = 1024
 THREAD_PREFIX = "geoppd"
@@ -31,26 +27,26 @@ class Scheduler:
     workers: int
     is_remote: ClassVar[bool] = False
 
-    def call(self, function: Callable[..., Value], *arguments: Any) -> Value:
+    def call[Value](self, function: Callable[..., Value], *arguments: Any) -> Value:
         """Run one function where the pixels may be read: here, unless the workers are elsewhere."""
         return function(*arguments)
 
-    def map(self, function: Callable[[Item], Value], items: Iterable[Item]) -> Iterator[Value]:
+    def map[Item, Value](self, function: Callable[[Item], Value], items: Iterable[Item]) -> Iterator[Value]:
         """Results in order, from a few small graphs at a time.
 
         That bounds memory and Dask's own overhead, and keeps the workers busy while the caller handles results.
         """
-        remaining = iter(items)
-        running: deque[Future[Any]] = deque()
+
+        def run(group: tuple[Item, ...]) -> Iterable[Value]:
+            graph = {f"geoppd-{uuid4().hex}": (partial(function, item),) for item in group}
+            return self.get(graph, list(graph))
+
+        groups = batched(items, self.workers, strict=False)
         waiters = ThreadPoolExecutor(_GRAPHS_IN_FLIGHT, THREAD_PREFIX)
         try:
-            while group := list(islice(remaining, self.workers)):
-                graph = {f"geoppd-{uuid4().hex}": (partial(function, item),) for item in group}
-                running.append(waiters.submit(self.get, graph, list(graph)))
-                if len(running) == _GRAPHS_IN_FLIGHT:
-                    yield from running.popleft().result()
-            while running:
-                yield from running.popleft().result()
+            # The buffer leaves out the graph that is being waited for.
+            for values in waiters.map(run, groups, buffersize=_GRAPHS_IN_FLIGHT - 1):
+                yield from values
         finally:
             waiters.shutdown(wait=False)
 
@@ -61,7 +57,7 @@ class InlineScheduler(Scheduler):
     def __init__(self) -> None:
         super().__init__(dask.get, 1)
 
-    def map(self, function: Callable[[Item], Value], items: Iterable[Item]) -> Iterator[Value]:
+    def map[Item, Value](self, function: Callable[[Item], Value], items: Iterable[Item]) -> Iterator[Value]:
         return map(function, items)
 
 

@@ -69,7 +69,7 @@ class Chooser:
         alone = alone[problem.component]
         return Outcome(self._solve(problem, candidates, alone), candidates.compress(~alone))
 
-    def choose_in_cells(self, view: "CellView") -> Outcome:
+    def choose_in_cells(self, view: CellView) -> Outcome:
         """One turn of some cells of one colour."""
         candidates, fixed, outside = view
         first, second, cost = self.prior.pairs(candidates, self.reach)

@@ -30,7 +30,7 @@ _VERTICES = 32
 
 
 def object_rows(
-    objects: np.ndarray, first_id: int, step: tuple[float, float], grid: "PixelGrid", geometry: str
+    objects: np.ndarray, first_id: int, step: tuple[float, float], grid: PixelGrid, geometry: str
 ) -> geopandas.GeoDataFrame:
     """Rows for objects on a working grid that has `step` (x, y) image pixels to a pixel."""
     x, y = centres_px(objects, step, grid)
@@ -56,14 +56,14 @@ def object_rows(
     return geopandas.GeoDataFrame(columns, geometry=geopandas.array.GeometryArray(shapes, crs=grid.crs))
 
 
-def flip_rows(rows: "pandas.DataFrame", height: int) -> None:
+def flip_rows(rows: pandas.DataFrame, height: int) -> None:
     """Make the pixel columns of objects found in a flipped image refer to the image as it is stored."""
     rows["y_px"] = (height - rows["y_px"]).round(DECIMALS["y_px"])
     rows["angle_px"] = (-rows["angle_px"] % 180).round(DECIMALS["angle_px"])
 
 
 def centres_px(
-    objects: np.ndarray, step: tuple[float, float], grid: "PixelGrid"
+    objects: np.ndarray, step: tuple[float, float], grid: PixelGrid
 ) -> tuple[np.ndarray, np.ndarray]:
     """The x and y of objects in image pixels, as they are written."""
     # The last working pixel can overhang the image.
@@ -74,7 +74,7 @@ def centres_px(
     return x.round(DECIMALS["x_px"]), y.round(DECIMALS["y_px"])
 
 
-def outlines_px(rows: "pandas.DataFrame | dict[str, np.ndarray]") -> tuple[np.ndarray, np.ndarray]:
+def outlines_px(rows: pandas.DataFrame | dict[str, np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
     """The x and y, in image pixels, of points around each row's ellipse, as (rows, vertices)."""
     x, y, length, width, angle = (
         np.asarray(rows[name], float) for name in ("x_px", "y_px", "length_px", "width_px", "angle_px")

@@ -5,7 +5,7 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal
 
 import geopandas as gpd
 import numpy as np
@@ -20,11 +20,12 @@ from pyproj.exceptions import ProjError
 from geoppd.destination import PathLike
 from geoppd.errors import InputError, SettingError
 from geoppd.file_names import IMAGE_SUFFIXES
+from geoppd.presence import exists
 from geoppd.vector.gdal_paths import path_to_read
 
 LAYER_SUFFIXES = (".gpkg", ".shp", ".geojson", ".fgb", ".parquet", ".kml")
 
-LayerSource: TypeAlias = PathLike | gpd.GeoDataFrame | gpd.GeoSeries
+type LayerSource = PathLike | gpd.GeoDataFrame | gpd.GeoSeries
 
 
 def split_layer_name(source: PathLike) -> tuple[Path, str | None]:
@@ -58,7 +59,7 @@ def source_name(source: LayerSource | None) -> str:
 
 @contextmanager
 def _reading(path: Path) -> Iterator[None]:
-    if not path.exists():
+    if not exists(path):
         raise InputError(f"There is no file {path}. Check the name.")
     try:
         with warnings.catch_warnings():

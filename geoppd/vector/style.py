@@ -55,4 +55,6 @@ def _symbol(name: str, colour: str, is_point: bool) -> Element:
 
 def is_users_style(path: Path) -> bool:
     """Whether something that geoppd did not write lies at `path`."""
-    return path.exists() and not (path.is_file() and path.read_bytes().startswith(_SIGNATURE.encode()))
+    return path.exists(follow_symlinks=False) and not (
+        path.is_file() and path.read_bytes().startswith(_SIGNATURE.encode())
+    )

@@ -13,7 +13,14 @@ import shapely
 from pyproj import CRS, Transformer
 from pyproj.exceptions import CRSError, ProjError
 
-from geoppd.destination import PathLike, check_destination, publish, reporting_failure, staging_folder
+from geoppd.destination import (
+    PathLike,
+    check_destination,
+    is_taken,
+    publish,
+    reporting_failure,
+    staging_folder,
+)
 from geoppd.errors import OutputError, SettingError
 from geoppd.geodesy import is_on_earth
 from geoppd.vector import geopackage
@@ -138,7 +145,7 @@ class LayerWriter:
         style = self._style if kept or self._input_that_shares(".qml") else None
         geopackage.complete(self._temporary, layer.name, description, rows=layer.rows, kept=kept, style=style)
         # SQLite would apply a dead file's journal to the new one.
-        journals = list(filter(Path.exists, geopackage.journals(self.path)))
+        journals = list(filter(is_taken, geopackage.journals(self.path)))
         self._publish(journals, with_style=style is None and self._can_style_beside())
 
     def _can_style_beside(self) -> bool:
@@ -169,7 +176,7 @@ class LayerWriter:
                 self._protect_image_projection()
             if self._format is GEOPACKAGE:
                 geopackage.other_tables(self.path, self._layer)
-            for sidecar in filter(Path.exists, self._sidecars()):
+            for sidecar in filter(is_taken, self._sidecars()):
                 # Our record is of no use once the user has deleted its layer.
                 overwrite = self._overwrite or sidecar == sidecar_path(self.path)
                 check_destination(sidecar, overwrite=overwrite, inputs=self._inputs)
@@ -212,7 +219,7 @@ class LayerWriter:
                 continue
             try:
                 columns[str(name)] = pa.array(values, from_pandas=True)
-            except (pa.ArrowInvalid, pa.ArrowTypeError):  # Numbers and text in one column.
+            except pa.ArrowInvalid, pa.ArrowTypeError:  # Numbers and text in one column.
                 columns[str(name)] = pa.array(values.astype("string"), from_pandas=True)
         return pa.table(columns | {GEOMETRY: self._to_wkb(np.asarray(frame.geometry.array))})
 

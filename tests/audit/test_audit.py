@@ -51,7 +51,7 @@ class Colony:
             writer.finish(record, self.on_map([GROUND]).geometry[0])
 
     def on_map(self, shapes):
-        moved = shapely.transform(shapes, lambda xy: np.column_stack(self.transform * tuple(xy.T)))
+        moved = shapely.transform(shapes, lambda xy: np.column_stack(self.transform @ tuple(xy.T)))
         return geopandas.GeoDataFrame(geometry=moved, crs=self.crs)
 
     def sample(self, **options):

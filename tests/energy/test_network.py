@@ -1,6 +1,7 @@
 import io
 import pickle
 from dataclasses import replace
+from functools import cache
 
 import numpy as np
 import pytest
@@ -16,8 +17,8 @@ NETWORK = bundled_network()
 GAINS_AND_OFFSETS = [(1e-4, 0), (257, 0), (1, -255), (3, 29_000), (1e8, 0)]
 
 
+@cache
 def unrounded_network():
-    pytest.importorskip("torch")
     from geoppd.fitting.convnet import export, pretrained
 
     return replace(NETWORK, onnx=export([pretrained(2)]))
@@ -93,6 +94,7 @@ def test_finds_a_noise_free_drawing_of_discs():
 
 
 @pytest.mark.parametrize(("gain", "offset"), GAINS_AND_OFFSETS)
+@pytest.mark.needs("torch")
 def test_gain_and_offset_leave_the_unrounded_heat_alone(gain, offset):
     (plane, _), network = colony(), unrounded_network()
     np.testing.assert_allclose(heat_of(plane * gain + offset, network), heat_of(plane, network), atol=0.02)
@@ -158,6 +160,7 @@ def test_extreme_values_spoil_only_their_own_pixels():
     assert_found(objects_in(plane), birds)
 
 
+@pytest.mark.needs("torch")
 def test_the_bundled_network_is_the_pretrained_one_in_bytes():
     planes = colony()[0][None]
     exact = unrounded_network().run(planes)

@@ -148,8 +148,10 @@ def test_a_missing_file_and_another_zip(tmp_path):
         read_model(tmp_path / "other.zip")
 
 
+@pytest.mark.needs("onnx")
 def test_a_network_may_hold_only_layers_and_weights(tmp_path, model):
-    onnx = pytest.importorskip("onnx")
+    import onnx
+
     outside, looping, custom = (onnx.load_from_string(MODEL.network.onnx) for _ in range(3))
     onnx.external_data_helper.set_external_data(outside.graph.initializer[0], "weights.bin")
     looping.graph.node[-1].op_type = "Loop"

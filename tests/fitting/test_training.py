@@ -63,7 +63,6 @@ def test_without_torch_the_remedy_is_named(tmp_path, monkeypatch):
 
 @pytest.fixture(scope="module")
 def trained(tmp_path_factory):
-    pytest.importorskip("torch")
     folder = tmp_path_factory.mktemp("trained")
     write_image(folder / "a.tif", PIXELS, BIRDS)
     arguments = [
@@ -81,6 +80,7 @@ def trained(tmp_path_factory):
     return json.loads(CliRunner().invoke(main, arguments).stdout)
 
 
+@pytest.mark.needs("torch")
 def test_a_trained_model_counts_another_colony_in_any_tiles(tmp_path, trained):
     assert trained["validation"]["trained"]["f1"] > 0.9
     pixels, birds = colony(2, side=300, count=320)
@@ -90,11 +90,13 @@ def test_a_trained_model_counts_another_colony_in_any_tiles(tmp_path, trained):
     assert geoppd.detect(image, model=trained["output"], tile_size=70).equals(objects)
 
 
+@pytest.mark.needs("torch")
 def test_a_sampler_can_use_a_trained_model(tmp_path, trained):
     objects = geoppd.detect(write_image(tmp_path / "a.tif", PIXELS), model=trained["output"], solver="mbc")
     assert accuracy(centres(objects), BIRDS, 3).f1 > 0.9
 
 
+@pytest.mark.needs("torch")
 def test_detecting_needs_no_torch(tmp_path, trained):
     code = "import sys; sys.modules['torch'] = sys.modules['onnx'] = None; import geoppd; "
     code += "print(len(geoppd.detect(sys.argv[1], model=sys.argv[2])))"
@@ -103,8 +105,8 @@ def test_detecting_needs_no_torch(tmp_path, trained):
 
 
 @pytest.mark.parametrize("bands", [1, 10])
+@pytest.mark.needs("torch")
 def test_training_repeats_on_any_number_of_bands_and_workers(tmp_path, bands):
-    pytest.importorskip("torch")
     image = write_image(tmp_path / "a.tif", np.tile(PIXELS, (4, 1, 1))[:bands].astype("uint16") * 9, BIRDS)
     fits = [geoppd.train(image, tmp_path / f"m{n}", size=SIZE, steps=2, workers=n) for n in (1, 2)]
     assert fits[0].path.read_bytes() == fits[1].path.read_bytes()

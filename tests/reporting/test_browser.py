@@ -11,8 +11,11 @@ from types import SimpleNamespace
 import pytest
 from reporting.pages import AWKWARD_NAMES
 
-CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
-pytestmark = pytest.mark.skipif(CHROMIUM is None or os.name != "posix", reason="needs Chromium on PATH")
+CHROMIUM = shutil.which("chromium")
+pytestmark = [
+    pytest.mark.needs("chromium"),
+    pytest.mark.skipif(os.name != "posix", reason="needs POSIX pipes"),
+]
 
 FLAGS = [
     *("--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync"),

@@ -30,7 +30,7 @@ def polygons(image, boxes, **columns):
     with rasterio.open(image) as dataset:
         transform, crs = dataset.transform, dataset.crs
     shapes = shapely.transform(
-        [shapely.box(*box) for box in boxes], lambda xy: np.column_stack(transform * tuple(xy.T))
+        [shapely.box(*box) for box in boxes], lambda xy: np.column_stack(transform @ tuple(xy.T))
     )
     return geopandas.GeoDataFrame(columns, geometry=shapes, crs=crs)
 

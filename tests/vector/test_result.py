@@ -1,6 +1,5 @@
 """Results that people have edited, saved again or damaged."""
 
-import shutil
 import subprocess
 
 import geopandas as gpd
@@ -16,7 +15,7 @@ from geoppd.vector.layers import read_layer, read_polygons
 from geoppd.vector.record import sidecar_path
 from geoppd.vector.result import read_result
 
-needs_gdal = pytest.mark.skipif(shutil.which("ogr2ogr") is None, reason="needs GDAL's programs")
+needs_gdal = pytest.mark.needs("ogr2ogr")
 
 
 def gdal(*arguments):

@@ -3,7 +3,6 @@
 import csv
 import json
 import re
-import shutil
 import subprocess
 import tracemalloc
 from itertools import pairwise
@@ -63,7 +62,7 @@ def test_plain_geopandas_gives_the_objects_without_a_warning(tmp_path, suffix, g
     assert pyogrio.read_info(path)["geometry_type"] == geometry
 
 
-@pytest.mark.skipif(shutil.which("ogrinfo") is None, reason="needs GDAL's ogrinfo")
+@pytest.mark.needs("ogrinfo")
 @pytest.mark.parametrize("suffix", [suffix for suffix in FORMATS if suffix != ".parquet"])
 @pytest.mark.parametrize(("count", "geometry"), [(0, "Point"), (7, "Point"), (7, "Polygon")])
 def test_ogrinfo_gives_no_warning(tmp_path, suffix, count, geometry):
