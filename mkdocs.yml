@@ -30,6 +30,7 @@ plugins:
             docstring_section_style: list
             # Signatures and docstrings are read from the running functions, as help() reads them.
             force_inspection: true
+            extensions: [docs/site_pages.py]
             separate_signature: true
             show_root_heading: true
             show_root_full_path: false
@@ -64,7 +65,7 @@ nav:
       - docs/speed.md
       - docs/limits.md
       - CHANGELOG.md
-  - Methods:
+  - Inside:
       - docs/method.md
       - docs/bundled-network.md
       - docs/solvers.md
@@ -72,6 +73,5 @@ nav:
       - docs/methods/select.md
       - docs/methods/reading.md
       - docs/methods/writing.md
-  - Contributing:
       - CONTRIBUTING.md
       - docs/architecture.md

@@ -1,8 +1,11 @@
 """The MkDocs hook that gathers the site's pages, and writes the API reference's list of names."""
 
+import re
 from pathlib import Path
 from pkgutil import resolve_name
+from typing import Any
 
+import griffe
 from mkdocs.config.defaults import MkDocsConfig
 from mkdocs.structure.files import File, Files
 
@@ -45,3 +48,15 @@ def reference_entry(name: str) -> str:
     value = resolve_name(name)
     options = f"{{heading: {name}, toc_label: {name.removeprefix('geoppd.')}}}"
     return f"::: {value.__module__}.{value.__name__}\n    options: {options}\n"
+
+
+class OneParameterAnEntry(griffe.Extension):
+    """Splits an entry such as ``solver, seed``, or both would be shown with the first one's type and default."""
+
+    def on_function(self, *, func: griffe.Function, **_: Any) -> None:
+        def split(entry: re.Match[str]) -> str:
+            return "".join(name + entry["text"] for name in entry["names"].split(", "))
+
+        if func.docstring:
+            shared = r"(?m)^(?P<names>\w+(, \w+)+)(?P<text>\n(    .*\n)+)"
+            func.docstring.value = re.sub(shared, split, func.docstring.value + "\n")
