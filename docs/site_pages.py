@@ -58,5 +58,5 @@ class OneParameterAnEntry(griffe.Extension):
             return "".join(name + entry["text"] for name in entry["names"].split(", "))
 
         if func.docstring:
-            shared = r"(?m)^(?P<names>\w+(, \w+)+)(?P<text>\n(    .*\n)+)"
+            shared = r"(?m)^(?P<names>\w+(, [*\w]+)+)(?P<text>\n(    .*\n)+)"
             func.docstring.value = re.sub(shared, split, func.docstring.value + "\n")
