@@ -21,9 +21,9 @@ from accuracy_surveys import Survey, blob_detector, read_surveys, tune_blobs
 from scipy.spatial import KDTree
 
 import geoppd
-from geoppd.fitting.matching import Accuracy
 from geoppd.labels import LabelledImage
-from geoppd.model_file import read_model, write_model
+from geoppd.models.file import read_model, write_model
+from geoppd.results.matching import Accuracy
 from geoppd.simulation import Scene
 
 FITTERS: dict[str, Callable[..., Any]] = {

@@ -19,8 +19,8 @@ from rasterio.enums import Resampling
 from scipy import ndimage
 from skimage.feature import blob_log
 
-from geoppd.fitting.matching import Accuracy, accuracy, match_points
 from geoppd.labels import LabelledImage, read_labels
+from geoppd.results.matching import Accuracy, accuracy, match_points
 
 Detector = Callable[[LabelledImage], np.ndarray]
 """Gives the x and y of each object in an image."""

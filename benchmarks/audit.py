@@ -20,8 +20,8 @@ from timing import print_header, print_row
 
 import geoppd
 from geoppd.audit.design import Design, doubts
-from geoppd.audit.estimator import TARGET, estimate_total
 from geoppd.audit.frame import Frame, Sizes, build_frame
+from geoppd.audit.interval import TARGET, estimate_total
 from geoppd.audit.layer import count_within
 from geoppd.audit.site import Site
 

@@ -20,13 +20,13 @@ from matplotlib.figure import Figure
 from PIL import Image
 
 import geoppd
+from geoppd.detection.model_choice import model_for
+from geoppd.detection.settings import SOLVERS, Settings
 from geoppd.energy.candidates import in_reading_order, new_candidates
 from geoppd.energy.pairs import Prior
-from geoppd.fitting.matching import accuracy
-from geoppd.model import model_for
 from geoppd.raster import open_raster
 from geoppd.raster.plane import WorkingGrid
-from geoppd.settings import SOLVERS, Settings
+from geoppd.results.matching import accuracy
 from geoppd.simulation.scene import Scene
 from geoppd.solvers import lsa_tr
 from geoppd.solvers.methods import GRAPH_SOLVERS

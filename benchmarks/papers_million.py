@@ -14,7 +14,7 @@ import pandas as pd
 import shapely
 from timing import print_header, print_row
 
-from geoppd.tables import write_table
+from geoppd.base.tables import write_table
 
 OPTIONS = ([], ["--scale-range", "200px"], ["--scale-range", "200px", "--overlap-cost", "0.3"])
 

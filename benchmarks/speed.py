@@ -17,7 +17,7 @@ from mosaics import real_mosaic, simulated_mosaic
 from timing import detect, print_header, print_row, quickest_in_turns, seconds, timed
 
 import geoppd
-from geoppd.fitting.matching import accuracy
+from geoppd.results.matching import accuracy
 from geoppd.simulation import Scene
 
 REAL_SIDE, SIMULATED_SIDE = 20_480, 10_240

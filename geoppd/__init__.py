@@ -6,27 +6,27 @@ from importlib import import_module
 from typing import Any
 
 from geoppd._version import __version__
-from geoppd.errors import GeoppdError, GeoppdWarning, InputError, OutputError, SettingError
+from geoppd.base.errors import GeoppdError, GeoppdWarning, InputError, OutputError, SettingError
 
 # ONNX Runtime uploads telemetry unless this is set before its import.
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
 # Imported on first use, so that `geoppd --help` does not wait for numba and GDAL.
 _FUNCTION_MODULES = {
-    "detect": "geoppd.detection",
-    "detect_to_file": "geoppd.detection",
+    "detect": "geoppd.detection.detect",
+    "detect_to_file": "geoppd.detection.detect",
     "batch": "geoppd.survey.batch",
     "count": "geoppd.survey.counts",
     "audit_sample": "geoppd.audit",
     "audit_estimate": "geoppd.audit",
     "report": "geoppd.reporting",
     "simulate": "geoppd.simulation",
-    "evaluate": "geoppd.fitting.evaluation",
+    "evaluate": "geoppd.evaluation.evaluate",
     "calibrate": "geoppd.fitting.calibration",
     "train": "geoppd.fitting.training",
-    "info": "geoppd.description",
+    "info": "geoppd.raster.description",
     "select": "geoppd.selection",
-    "trace": "geoppd.tracing",
+    "trace": "geoppd.detection.tracing",
 }
 
 __all__ = ["GeoppdError", "GeoppdWarning", "InputError", "OutputError", "SettingError", "__version__"]

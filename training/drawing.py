@@ -8,7 +8,7 @@ from numpy.random import Generator
 from numpy.typing import ArrayLike
 from scipy import ndimage
 
-from geoppd.jit import kernel
+from geoppd.base.jit import kernel
 
 SIDE = 128
 

@@ -8,7 +8,7 @@ their misses cost more, which lets one threshold serve for all.
 import numpy as np
 from numpy.random import Generator
 
-from geoppd.jit import kernel
+from geoppd.base.jit import kernel
 from training.drawing import SIDE, at, blur, field, log_uniform, paint, shapes
 
 

@@ -9,9 +9,9 @@ import numpy as np
 import torch
 from torch.nn import functional
 
+from geoppd.base.jit import kernel
 from geoppd.energy.normalisation import CHANNELS_PER_PLANE, normalise
 from geoppd.fitting.convnet import PRETRAINED, CentreNet, Descent
-from geoppd.jit import kernel
 from training.drawing import SIDE
 from training.scenes import scene
 

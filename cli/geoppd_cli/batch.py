@@ -39,7 +39,7 @@ def command(archive: str, output: str, dry_run: bool, as_json: bool, quiet: bool
       geoppd batch surveys/ -o results/ --model penguins.model --zones sections.gpkg
       geoppd batch flights.csv -o results/ --config penguins.toml --scheduler tcp://127.0.0.1:8786
     """
-    from geoppd.survey.counts import table_rows
+    from geoppd.zones.table import table_rows
 
     with progress_bar_on_demand(Path(archive).name, quiet=quiet) as progress:
         table = geoppd.batch(archive, output, dry_run=dry_run, progress=progress, **given(options))

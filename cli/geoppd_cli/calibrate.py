@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 import geoppd
-from geoppd.settings import EVIDENCES, POLARITIES
+from geoppd.detection.settings import EVIDENCES, POLARITIES
 from geoppd_cli.options import given, json_option, label_options, overwrite_option, resolution_option
 from geoppd_cli.progress import progress_bar
 

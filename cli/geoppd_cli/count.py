@@ -28,7 +28,7 @@ def command(result: str, as_json: bool, **options: Any) -> None:
       geoppd count nests.gpkg
       geoppd count nests.gpkg --zones sections.gpkg --exclude roosts.gpkg -o counts.csv
     """
-    from geoppd.survey.counts import table_rows
+    from geoppd.zones.table import table_rows
 
     table = geoppd.count(result, **given(options))
     totals, rows = table.attrs["geoppd"], table_rows(table)

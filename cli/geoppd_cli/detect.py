@@ -60,7 +60,7 @@ def _load_numba_without_blas() -> None:
 
 
 def _describe(summary: dict[str, Any], output: str) -> str:
-    from geoppd.run import NO_GROUND, saw_no_ground
+    from geoppd.detection.record import NO_GROUND, saw_no_ground
 
     if saw_no_ground(summary):
         return f"{NO_GROUND}\n  {output} is empty. `geoppd info` describes the image's valid pixels."

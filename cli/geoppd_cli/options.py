@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from geoppd.settings import EVIDENCES, GEOMETRIES, POLARITIES, SOLVERS
+from geoppd.detection.settings import EVIDENCES, GEOMETRIES, POLARITIES, SOLVERS
 
 Command = Callable[..., None]
 

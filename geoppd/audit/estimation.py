@@ -9,12 +9,12 @@ import pandas
 import shapely
 
 from geoppd.audit import layer
-from geoppd.audit.estimator import LEAST_QUADRATS, Estimate, estimate_total, more_quadrats
+from geoppd.audit.interval import LEAST_QUADRATS, Estimate, estimate_total, more_quadrats
 from geoppd.audit.site import Site
-from geoppd.destination import PathLike
-from geoppd.errors import GeoppdWarning, InputError, SettingError
-from geoppd.survey.counts import table_rows
+from geoppd.base.destination import PathLike
+from geoppd.base.errors import GeoppdWarning, InputError, SettingError
 from geoppd.vector.layers import LayerSource, source_name
+from geoppd.zones.table import table_rows
 
 LEAST_IN_A_ZONE = 5
 

@@ -14,9 +14,9 @@ from geoppd.audit.design import QUADRAT
 from geoppd.audit.frame import holder
 from geoppd.audit.site import Site
 from geoppd.audit.style import quadrat_style
-from geoppd.destination import staged
-from geoppd.errors import InputError, OutputError
-from geoppd.tables import column_key
+from geoppd.base.destination import staged
+from geoppd.base.errors import InputError, OutputError
+from geoppd.base.tables import column_key
 from geoppd.vector import geopackage
 from geoppd.vector.layers import (
     LayerSource,

@@ -11,13 +11,13 @@ import shapely
 
 from geoppd.audit import layer
 from geoppd.audit.design import Design, doubts
-from geoppd.audit.estimator import LEAST_QUADRATS
 from geoppd.audit.frame import Sizes, build_frame
+from geoppd.audit.interval import LEAST_QUADRATS
 from geoppd.audit.site import Site
-from geoppd.destination import PathLike, check_destination
-from geoppd.errors import InputError, OutputError, SettingError
-from geoppd.settings import check_whole_number
-from geoppd.units import parse_length
+from geoppd.base.checks import check_whole_number
+from geoppd.base.destination import PathLike, check_destination
+from geoppd.base.errors import InputError, OutputError, SettingError
+from geoppd.base.units import parse_length
 from geoppd.vector.layers import LayerSource, files_of, source_name
 from geoppd.vector.result import result_file
 

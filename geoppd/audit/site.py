@@ -10,12 +10,12 @@ import pandas
 import shapely
 from affine import Affine
 
-from geoppd.destination import PathLike
-from geoppd.errors import InputError, SettingError
-from geoppd.geodesy import metres_per_unit
-from geoppd.survey.counts import read_survey
-from geoppd.survey.fingerprints import digest
-from geoppd.units import Length, parse_length
+from geoppd.base.destination import PathLike
+from geoppd.base.digests import digest
+from geoppd.base.errors import InputError, SettingError
+from geoppd.base.geodesy import metres_per_unit
+from geoppd.base.units import Length, parse_length
+from geoppd.results.survey import read_survey
 
 _USUAL_LENGTH = Length(10, "px")
 _NUDGE_PX = 0.00037

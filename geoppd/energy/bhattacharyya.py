@@ -7,7 +7,7 @@ import math
 
 import numpy as np
 
-from geoppd.jit import kernel
+from geoppd.base.jit import kernel
 
 
 @kernel

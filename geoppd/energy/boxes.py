@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from geoppd.base.errors import InputError
+from geoppd.base.jit import kernel
 from geoppd.energy.pairs import Pairs
-from geoppd.errors import InputError
-from geoppd.jit import kernel
 
 SCALE_SIGMAS, SCALE_SIDES = 3.0, 2.0
 """The scale term ends at so many sigmas or so many of the two boxes' longest side, whichever is nearer."""

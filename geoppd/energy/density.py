@@ -10,12 +10,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from geoppd.base.jit import kernel
+from geoppd.base.window import Window
 from geoppd.energy.candidates import data_energy, new_candidates
 from geoppd.energy.evidence import NetworkEvidence
 from geoppd.energy.network import Network
 from geoppd.energy.normalisation import normalise
-from geoppd.jit import kernel
-from geoppd.window import Window
 
 TEXTURE_PLANES = 2
 """The first plane shows the objects best, and the second is brightness. Any others are colours."""

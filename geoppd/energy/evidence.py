@@ -7,13 +7,13 @@ from functools import cached_property
 
 import numpy as np
 
+from geoppd.base.jit import kernel
+from geoppd.base.window import Window
 from geoppd.energy import outlines
 from geoppd.energy.candidates import data_energy, new_candidates
 from geoppd.energy.contrast import BlockContrast
 from geoppd.energy.network import SURE_HEAT, Network
 from geoppd.energy.shapes import Shapes
-from geoppd.jit import kernel
-from geoppd.window import Window
 
 # Shapes are searched only where a disc reaches this share of the threshold, and is not far down a flank.
 SCREEN_SHARE, _SCREEN_FLANK_SHARE = 0.25, 0.6

@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
+from geoppd.base.jit import kernel
 from geoppd.energy.normalisation import normalise
-from geoppd.jit import kernel
 
 # A network's coarsest layer has one cell to this many pixels, so inputs are cut on this lattice.
 STRIDE = 8

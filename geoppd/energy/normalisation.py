@@ -5,7 +5,7 @@ Statistics are kept for cells of 4 x 4 pixels and interpolated, so their cost do
 
 import numpy as np
 
-from geoppd.jit import kernel
+from geoppd.base.jit import kernel
 
 CELL = 4
 CHANNELS_PER_PLANE = 2

@@ -9,8 +9,8 @@ from functools import cache
 
 import numpy as np
 
+from geoppd.base.jit import kernel
 from geoppd.energy.shapes import Shapes, discretise
-from geoppd.jit import kernel
 
 _BATCH = 128
 

@@ -5,7 +5,7 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from geoppd.jit import kernel
+from geoppd.base.jit import kernel
 
 _SLICES = 32
 # Slices crowd towards both ends of the range, where an ellipse's outline turns fastest.

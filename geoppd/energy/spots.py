@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from geoppd.jit import kernel
+from geoppd.base.jit import kernel
 
 # The share of a window's spots that stands for its objects. The rest is mostly ground.
 _TAIL = 0.01

@@ -1,1 +1,1 @@
-"""Fitting the detector to labels, and measuring it against them."""
+"""Fitting the detector to labels."""

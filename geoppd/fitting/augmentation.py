@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from geoppd.base.jit import kernel
 from geoppd.energy.density import SPREAD_PX, TEXTURE_PLANES, input_channels
 from geoppd.fitting.patches import Patch
-from geoppd.jit import kernel
 
 SIDE = 64
 # Seen around a crop while it is normalised, so that its statistics are like those of a whole block.

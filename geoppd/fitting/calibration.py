@@ -9,14 +9,15 @@ from typing import Any
 
 import numpy as np
 
-from geoppd.destination import PathLike
+from geoppd.base.checks import check_choice
+from geoppd.base.destination import PathLike
+from geoppd.detection.settings import EVIDENCES
 from geoppd.energy.network import bundled_network
 from geoppd.fitting.colours import Colours, unit
 from geoppd.fitting.fit import Fit, Progress, affordable, as_weights, finish, start, whole_step_px
 from geoppd.fitting.patches import Patch, Plot, choose_plots, read_patches
 from geoppd.fitting.scoring import Score, Trial, least_gain, propose
-from geoppd.model import Model
-from geoppd.settings import EVIDENCES, check_choice
+from geoppd.models.model import Model
 from geoppd.vector.layers import LayerSource
 
 # The search is bounded by work and not by time, so that it repeats. It runs on a sample of small plots.

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import ndimage
 
-from geoppd.errors import InputError
+from geoppd.base.errors import InputError
 from geoppd.fitting.patches import Patch
 
 MOST_TINTS = 6

@@ -8,15 +8,16 @@ from typing import Any
 
 import numpy as np
 
-from geoppd.destination import PathLike, check_destination
-from geoppd.errors import InputError
-from geoppd.fitting.matching import Accuracy
+from geoppd.base.checks import check_choice
+from geoppd.base.destination import PathLike, check_destination
+from geoppd.base.errors import InputError
+from geoppd.base.units import Length, ObjectSize
+from geoppd.detection.settings import POLARITIES
 from geoppd.fitting.patches import Patch
 from geoppd.labels import LabelledImage, read_labels
-from geoppd.model import CONTRAST_THRESHOLD, Model
-from geoppd.model_file import write_model
-from geoppd.settings import POLARITIES, check_choice
-from geoppd.units import Length, ObjectSize
+from geoppd.models.file import write_model
+from geoppd.models.model import CONTRAST_THRESHOLD, Model
+from geoppd.results.matching import Accuracy
 from geoppd.vector.layers import LayerSource
 
 Progress = Callable[[float, int], None]

@@ -9,12 +9,12 @@ from typing import NamedTuple
 import numpy as np
 import shapely
 
-from geoppd.errors import InputError
+from geoppd.base.errors import InputError
+from geoppd.base.window import Window
 from geoppd.labels import LabelledImage
-from geoppd.model import Model
+from geoppd.models.model import Model
 from geoppd.raster import Raster
 from geoppd.raster.plane import WorkingGrid
-from geoppd.window import Window
 
 FOLDS = 4
 CONTEXT = 32

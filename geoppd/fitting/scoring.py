@@ -7,14 +7,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from geoppd.base.window import Window
 from geoppd.energy.candidates import data_energy, join
 from geoppd.energy.pairs import Prior, close_pairs, ellipse_overlaps
-from geoppd.fitting.matching import Accuracy, match_points
 from geoppd.fitting.patches import CONTEXT, FOLDS, Patch
-from geoppd.model import Model
+from geoppd.models.model import Model
+from geoppd.results.matching import Accuracy, match_points
 from geoppd.solvers import auto, greedy
 from geoppd.solvers.problem import Solver, pose
-from geoppd.window import Window
 
 OVERLAPS = (0.3, 0.1, 0.2, 0.4, 0.5, 0.7, 0.99)
 """The limits to try. The first is kept unless another is better."""

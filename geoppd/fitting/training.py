@@ -9,18 +9,18 @@ import numpy as np
 from dask.system import CPU_COUNT
 from scipy.spatial import KDTree
 
-from geoppd.destination import PathLike
+from geoppd.base.checks import check_whole_number
+from geoppd.base.destination import PathLike
+from geoppd.base.errors import GeoppdError
 from geoppd.energy.candidates import join
 from geoppd.energy.density import DensityNetwork
-from geoppd.errors import GeoppdError
 from geoppd.fitting.augmentation import Augmenter
 from geoppd.fitting.colours import Colours
 from geoppd.fitting.fit import Fit, Progress, affordable, as_weights, finish, start, whole_step_px
 from geoppd.fitting.patches import Patch, choose_plots, read_patches
 from geoppd.fitting.scoring import Trial, positions, propose
 from geoppd.labels import LabelledImage
-from geoppd.model import Model
-from geoppd.settings import check_whole_number
+from geoppd.models.model import Model
 from geoppd.vector.layers import LayerSource
 
 _OBJECT_PX = 6.5

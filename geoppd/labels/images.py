@@ -10,7 +10,8 @@ import numpy as np
 import shapely
 from numpy.typing import ArrayLike, NDArray
 
-from geoppd.errors import InputError
+from geoppd.base.errors import InputError
+from geoppd.base.presence import is_file
 from geoppd.labels.marks import Marks, keep_classes
 from geoppd.labels.pairing import pair_with_images
 from geoppd.labels.placement import (
@@ -20,7 +21,6 @@ from geoppd.labels.placement import (
     regions_on_image,
     within,
 )
-from geoppd.presence import is_file
 from geoppd.raster import PixelGrid, Raster, open_raster
 from geoppd.vector.layers import LayerSource, files_of, read_polygons, source_name
 
@@ -85,14 +85,14 @@ def read_labels(
     """
     pairs = pair_with_images(labelled, image, class_column)
     chosen = keep_classes([pair.marks for pair in pairs], classes)
-    given = read_patches(patches)
+    given = read_patch_polygons(patches)
     images = []
     for (marks, source), kept in zip(pairs, chosen, strict=True):
         own = marks.patches if patches is None else patches
-        polygons = read_patches(own) if patches is None else given
+        polygons = read_patch_polygons(own) if patches is None else given
         # Closed at once, since a folder can hold more images than a process may keep open.
         with open_raster(source, resolution=resolution) as raster:
-            points, regions = place(
+            points, regions = place_labels(
                 marks,
                 kept,
                 raster.grid,
@@ -123,14 +123,14 @@ def _patches_miss(patches: LayerSource | None, image: str) -> InputError:
     )
 
 
-def read_patches(patches: LayerSource | None) -> gpd.GeoDataFrame | None:
+def read_patch_polygons(patches: LayerSource | None) -> gpd.GeoDataFrame | None:
     """The polygons, or None for the whole image."""
     if patches is None or (isinstance(patches, str) and patches.lower() == WHOLE_IMAGE):
         return None
     return read_polygons(patches, prefer="patches")
 
 
-def place(
+def place_labels(
     marks: Marks,
     kept: Marks,
     grid: PixelGrid,

@@ -14,12 +14,12 @@ import pandas as pd
 from numpy.typing import NDArray
 from pyproj import CRS
 
-from geoppd.errors import InputError, SettingError
-from geoppd.presence import exists
-from geoppd.tables import Table, column_key, fold, read_table
+from geoppd.base.errors import InputError, SettingError
+from geoppd.base.file_names import LAYER_SUFFIXES
+from geoppd.base.presence import exists
+from geoppd.base.tables import Table, column_key, fold, read_table
 from geoppd.vector.formats import WGS84
 from geoppd.vector.layers import (
-    LAYER_SUFFIXES,
     LayerSource,
     choose_layer,
     list_layers,

@@ -11,12 +11,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from geoppd.errors import GeoppdWarning, InputError
-from geoppd.file_names import IMAGE_SUFFIXES, base_name
+from geoppd.base.errors import GeoppdWarning, InputError
+from geoppd.base.file_names import IMAGE_SUFFIXES, LAYER_SUFFIXES, base_name
+from geoppd.base.presence import is_file, is_folder
+from geoppd.base.tables import fold
 from geoppd.labels.marks import Marks, read_marks
-from geoppd.presence import is_file, is_folder
-from geoppd.tables import fold
-from geoppd.vector.layers import LAYER_SUFFIXES, LayerSource, split_layer_name
+from geoppd.vector.layers import LayerSource, split_layer_name
 from geoppd.vector.result import read_record
 
 # In order of preference. A .txt beside an image is more often notes than labels.

@@ -10,8 +10,8 @@ import shapely
 from numpy.typing import NDArray
 from pyproj import CRS
 
-from geoppd.errors import GeoppdWarning, InputError
-from geoppd.geodesy import is_on_earth
+from geoppd.base.errors import GeoppdWarning, InputError
+from geoppd.base.geodesy import is_on_earth
 from geoppd.labels.marks import Marks
 from geoppd.raster import PixelGrid
 from geoppd.raster.grid import PHOTO_TRANSFORM

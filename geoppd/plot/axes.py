@@ -7,10 +7,10 @@ from matplotlib.axes import Axes
 from matplotlib.font_manager import FontProperties
 from mpl_toolkits.axes_grid1.anchored_artists import AnchoredSizeBar
 
-from geoppd.geodesy import is_on_earth
+from geoppd.base.geodesy import is_on_earth
+from geoppd.base.window import Window
 from geoppd.plot.cells import round_length
 from geoppd.raster import PixelGrid
-from geoppd.window import Window
 
 INK, ACCENT, RULE = "#22303a", "#1f6f78", "#c5ccd0"
 _ON_TOP = 10

@@ -5,9 +5,9 @@ from pathlib import Path
 
 import pandas
 
+from geoppd.base.tables import read_table
 from geoppd.survey.dates import read_dates
-from geoppd.survey.results import COUNTS, SUMMARY
-from geoppd.tables import read_table
+from geoppd.survey.folder import COUNTS, SUMMARY
 
 
 def read_counts(path: Path) -> pandas.DataFrame:

@@ -13,7 +13,7 @@ from affine import Affine
 from rasterio.errors import NotGeoreferencedWarning
 from rasterio.features import rasterize
 
-from geoppd.destination import staged
+from geoppd.base.destination import staged
 from geoppd.plot.placed import Placed
 from geoppd.raster import PixelGrid
 

@@ -7,7 +7,7 @@ import pandas
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
-from geoppd.destination import PathLike
+from geoppd.base.destination import PathLike
 from geoppd.plot.axes import ACCENT, axes_or_new
 from geoppd.plot.batch_tables import read_counts
 from geoppd.plot.placed import ResultSource, place

@@ -15,16 +15,16 @@ from matplotlib.patheffects import withStroke
 from matplotlib.ticker import MaxNLocator
 from shapely.plotting import patch_from_polygon
 
-from geoppd.errors import SettingError
+from geoppd.base.checks import check_number
+from geoppd.base.errors import SettingError
+from geoppd.base.window import Window
 from geoppd.plot.axes import ACCENT, INK, add_north_arrow, add_scale_bar, axes_or_new, frame_map, pixel_aspect
 from geoppd.plot.cells import Cells
 from geoppd.plot.placed import Placed, ResultSource, place
 from geoppd.raster import PixelGrid, Raster, open_raster
 from geoppd.raster.picture import picture
-from geoppd.settings import check_number
-from geoppd.vector.columns import outlines_px
+from geoppd.results.columns import outlines_px
 from geoppd.vector.shapes import polygons_of
-from geoppd.window import Window
 
 _YELLOW = "#ffd92e"
 _MOST_ZONE_LABELS = 40

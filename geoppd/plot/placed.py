@@ -11,18 +11,18 @@ import shapely
 from affine import Affine
 from pyproj import CRS
 
-from geoppd.destination import PathLike
-from geoppd.errors import InputError
-from geoppd.file_names import base_name
+from geoppd.base.destination import PathLike
+from geoppd.base.errors import InputError
+from geoppd.base.file_names import base_name
+from geoppd.base.units import parse_length
+from geoppd.base.window import Window
 from geoppd.raster import PixelGrid, Raster, open_raster
 from geoppd.raster.gdal import is_remote
-from geoppd.survey.counts import Survey, read_survey
-from geoppd.units import parse_length
-from geoppd.vector.columns import DECIMALS
+from geoppd.results.columns import DECIMALS
+from geoppd.results.survey import Survey, read_survey
 from geoppd.vector.layers import reproject_xy, split_layer_name
 from geoppd.vector.record import of_detection
 from geoppd.vector.shapes import centres
-from geoppd.window import Window
 
 type ResultSource = geopandas.GeoDataFrame | PathLike | Placed
 

@@ -7,13 +7,13 @@ import numpy as np
 from affine import Affine
 from rasterio.crs import CRS
 
-from geoppd.errors import InputError
-from geoppd.file_names import without_secrets
+from geoppd.base.errors import InputError
+from geoppd.base.file_names import without_secrets
+from geoppd.base.window import Window
 from geoppd.raster.bands import label_of
 from geoppd.raster.georeference import build_grid
 from geoppd.raster.grid import PixelGrid
 from geoppd.raster.source import Header, Pixels, check_dimensions, working_dtype
-from geoppd.window import Window
 
 _BLOCK_SHAPE = (256, 256)
 _MAX_CHUNK_SIDE = 4096

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from geoppd.errors import SettingError
+from geoppd.base.errors import SettingError
 
 _COLOURS = ("red", "green", "blue")
 _KNOWN = {*_COLOURS, "nir", "rededge", "coastal", "yellow", "swir", "pan", "alpha"}

@@ -12,9 +12,9 @@ from typing import IO, Any
 
 import numpy as np
 
-from geoppd.errors import InputError
+from geoppd.base.errors import InputError
+from geoppd.base.window import Window
 from geoppd.raster.source import Header, Pixels, Source
-from geoppd.window import Window
 
 ALIGNMENT = 16
 """Blocks are whole multiples of this, the side of a JPEG macroblock."""

@@ -5,9 +5,9 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
+from geoppd.base.window import Window
 from geoppd.raster.fill import Fill, matches
 from geoppd.raster.source import Pixels
-from geoppd.window import Window
 
 _SIGNED_FILLS = (0, 1, 255, -9999, -10000, -32767, -32768)
 _INSET_PX = 8

@@ -13,16 +13,16 @@ from affine import Affine
 from rasterio.enums import ColorInterp, MaskFlags
 from rasterio.errors import RasterioIOError
 
-from geoppd.errors import InputError
-from geoppd.file_names import without_secrets
-from geoppd.presence import exists
+from geoppd.base.errors import InputError
+from geoppd.base.file_names import without_secrets
+from geoppd.base.presence import exists
+from geoppd.base.window import Window
 from geoppd.raster import gdal
 from geoppd.raster.arrays import ArraySource
 from geoppd.raster.bands import label_of
 from geoppd.raster.georeference import build_grid, check_no_world_file, find_prj, read_prj
 from geoppd.raster.grid import PixelGrid
 from geoppd.raster.source import Header, Pixels, both_valid, check_dimensions, working_dtype
-from geoppd.window import Window
 
 type Dataset = rasterio.io.DatasetReaderBase
 

@@ -14,8 +14,8 @@ from rasterio._err import CPLE_BaseError
 from rasterio.env import get_gdal_config, set_gdal_config
 from rasterio.errors import CRSError, NotGeoreferencedWarning, RasterioError
 
-from geoppd.errors import InputError
-from geoppd.file_names import without_secrets
+from geoppd.base.errors import InputError
+from geoppd.base.file_names import LAYER_SUFFIXES, without_secrets
 
 _BLOCK_CACHE_BYTES = 32 * 2**20
 _SETTINGS = {
@@ -95,8 +95,6 @@ def _explain(name: str, error: BaseException) -> str:
             "open it in QGIS for Windows or ArcGIS and export it, or run "
             f"`gdal_translate -of COG IMAGE converted.tif` with a GDAL that has the {kind} driver."
         )
-    from geoppd.vector.layers import LAYER_SUFFIXES  # Only a failure waits for geopandas.
-
     if PurePath(name).suffix.lower() in (*LAYER_SUFFIXES, ".csv"):
         return (
             f"{name} holds no image: it is a layer or a table. Give a GeoTIFF, JPEG or PNG; to count the objects "

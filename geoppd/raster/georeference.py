@@ -18,10 +18,10 @@ from rasterio.crs import CRS
 from rasterio.rpc import RPC
 from rasterio.transform import GCPTransformer, RPCTransformer
 
-from geoppd.errors import GeoppdWarning, InputError, SettingError
-from geoppd.presence import is_file
+from geoppd.base.errors import GeoppdWarning, InputError, SettingError
+from geoppd.base.presence import is_file
+from geoppd.base.units import parse_length
 from geoppd.raster.grid import PixelGrid
-from geoppd.units import parse_length
 
 _BEND_DEGREE = 5
 _BEND_NODES = 16

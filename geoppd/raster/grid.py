@@ -10,8 +10,8 @@ from affine import Affine
 from numpy.polynomial.chebyshev import chebval2d
 from numpy.typing import ArrayLike
 
-from geoppd.geodesy import geodesic_steps
-from geoppd.window import Window
+from geoppd.base.geodesy import geodesic_steps
+from geoppd.base.window import Window
 
 PHOTO_TRANSFORM = Affine(1, 0, 0, 0, -1, 0)
 """Where QGIS draws an image that has no georeferencing: one unit a pixel, downwards from the origin."""

@@ -10,7 +10,8 @@ from typing import Any, Self
 import numpy as np
 import rasterio
 
-from geoppd.errors import InputError
+from geoppd.base.errors import InputError
+from geoppd.base.window import Window
 from geoppd.raster.arrays import wrap_numpy, wrap_xarray
 from geoppd.raster.bands import find_alpha, name_bands, select_bands
 from geoppd.raster.blocks import BlockCache, reading_shape
@@ -18,7 +19,6 @@ from geoppd.raster.files import borrow_dataset, open_path
 from geoppd.raster.georeference import with_resolution
 from geoppd.raster.source import Pixels, Source
 from geoppd.raster.validity import ValidPixels
-from geoppd.window import Window
 
 _PATCH_SIDE = 64
 _PATCH_FRACTIONS = (0.5, 0.2, 0.8)

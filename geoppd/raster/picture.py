@@ -6,11 +6,11 @@ from contextlib import suppress
 import numpy as np
 from PIL import Image
 
-from geoppd.errors import InputError
+from geoppd.base.errors import InputError
+from geoppd.base.window import Window
 from geoppd.raster import Raster, gdal
 from geoppd.raster.files import FileSource
 from geoppd.raster.plane import WorkingGrid
-from geoppd.window import Window
 
 _MASKED_GREY = 225
 _COLOURS = ("red", "green", "blue")

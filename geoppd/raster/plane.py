@@ -10,10 +10,10 @@ from functools import lru_cache
 import numpy as np
 from numpy.typing import ArrayLike
 
-from geoppd.jit import kernel
-from geoppd.memo import Memo
+from geoppd.base.jit import kernel
+from geoppd.base.memo import Memo
+from geoppd.base.window import Window
 from geoppd.raster import Raster
-from geoppd.window import Window
 
 # A working grid is chosen so that objects are about this many of its pixels long.
 _OBJECT_LENGTH = 8

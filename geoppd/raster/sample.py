@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from geoppd.base.window import Window
 from geoppd.raster.plane import WorkingGrid
-from geoppd.window import Window
 
 SIDE = 256
 

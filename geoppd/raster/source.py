@@ -6,9 +6,9 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from geoppd.errors import InputError
+from geoppd.base.errors import InputError
+from geoppd.base.window import Window
 from geoppd.raster.grid import PixelGrid
-from geoppd.window import Window
 
 MAX_PIXELS = 10**12
 MAX_SIDE = 5_000_000

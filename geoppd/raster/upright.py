@@ -5,8 +5,8 @@ from dataclasses import replace
 import numpy as np
 from affine import Affine
 
+from geoppd.base.window import Window
 from geoppd.raster import Pixels, Raster
-from geoppd.window import Window
 
 
 class Flipped(Raster):

@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from geoppd.memo import Memo
+from geoppd.base.memo import Memo
+from geoppd.base.window import Window
 from geoppd.raster.blocks import ALIGNMENT, BlockCache
 from geoppd.raster.collars import find_collars
 from geoppd.raster.fill import Fill, fill_mask, margin_for, matches, may_hold_fill, traces
 from geoppd.raster.source import Header, Pixels, both_valid
-from geoppd.window import Window
 
 _PIECE_SIDE = 512
 _STRIPED_PIECE_ROWS = 128

@@ -8,19 +8,20 @@ from typing import Any
 
 import pandas
 
-from geoppd.errors import GeoppdWarning, InputError
+from geoppd.base.errors import GeoppdWarning, InputError
+from geoppd.base.presence import is_file
 from geoppd.plot.batch_tables import read_counts, read_summary
 from geoppd.plot.placed import place_survey
-from geoppd.presence import is_file
 from geoppd.reporting.figures import trend_figure
 from geoppd.reporting.methods import describe_methods
 from geoppd.reporting.single import MOST_ROWS, describe_result
 from geoppd.reporting.wording import without_folders
-from geoppd.survey.counts import WHOLE_IMAGE, read_survey, table_rows
-from geoppd.survey.results import COUNTS, SUMMARY, ResultFolder
+from geoppd.results.survey import read_survey
+from geoppd.survey.folder import COUNTS, SUMMARY, ResultFolder
 from geoppd.survey.state import Journal
 from geoppd.survey.trends import MOST_PANELS, has_trend
 from geoppd.vector.result import read_record
+from geoppd.zones.table import WHOLE_IMAGE, table_rows
 
 
 def describe_batch(root: Path) -> dict[str, Any]:

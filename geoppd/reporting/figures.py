@@ -20,11 +20,11 @@ from matplotlib.rcsetup import cycler
 from matplotlib.transforms import Bbox
 
 from geoppd import plot
+from geoppd.base.window import Window
 from geoppd.plot.axes import ACCENT, INK, add_scale_bar, length_text, pixel_aspect
 from geoppd.plot.cells import Cells
 from geoppd.plot.maps import draw_result, square_around, with_room
 from geoppd.plot.placed import Placed
-from geoppd.window import Window
 
 _DOUBTFUL = 18
 

@@ -8,9 +8,9 @@ from typing import Any
 
 from pyproj import CRS
 
-from geoppd.file_names import base_name
+from geoppd.base.file_names import base_name
+from geoppd.base.units import parse_length
 from geoppd.plot.axes import length_text
-from geoppd.units import parse_length
 from geoppd.vector.record import of_detection
 
 _EVIDENCE = {

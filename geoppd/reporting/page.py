@@ -9,14 +9,14 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from geoppd._version import __version__
 from geoppd.audit import estimate as estimate_total
-from geoppd.destination import PathLike, check_destination, staged
-from geoppd.errors import GeoppdWarning, SettingError
+from geoppd.base.destination import PathLike, check_destination, staged
+from geoppd.base.errors import GeoppdWarning, SettingError
 from geoppd.plot.cells import Cells
 from geoppd.plot.placed import place_survey
 from geoppd.reporting import wording
 from geoppd.reporting.archive import describe_batch
 from geoppd.reporting.single import describe_result
-from geoppd.survey.counts import read_survey
+from geoppd.results.survey import read_survey
 from geoppd.vector.result import result_file
 
 

@@ -6,12 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from geoppd.file_names import base_name
+from geoppd.base.file_names import base_name
 from geoppd.plot.axes import length_text
 from geoppd.plot.placed import Placed
 from geoppd.reporting.figures import result_figures
 from geoppd.reporting.methods import describe_methods, pixel_text
-from geoppd.survey.counts import Survey, table_rows
+from geoppd.results.survey import Survey
+from geoppd.zones.table import table_rows
 
 MOST_ROWS = 2000
 """A table on the page stops here. The CSV tables have every row."""

@@ -6,7 +6,7 @@ from typing import Any
 
 import pandas
 
-from geoppd.file_names import base_name
+from geoppd.base.file_names import base_name
 
 BLANK = "\N{EN DASH}"
 _SPACE = "\N{NO-BREAK SPACE}"

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from geoppd.base.errors import InputError
 from geoppd.energy.boxes import BoxPrior, longest_sides
 from geoppd.energy.candidates import join, new_candidates
-from geoppd.errors import InputError
 from geoppd.solvers.problem import Solver, pose
 from geoppd.tiling.seams import Chooser, Outcome, SeamPass
 

@@ -6,7 +6,7 @@ import shapely
 from affine import Affine
 from pyproj import CRS
 
-from geoppd.errors import InputError
+from geoppd.base.errors import InputError
 from geoppd.raster import PixelGrid
 
 _SAMPLE = 1000

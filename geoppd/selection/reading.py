@@ -12,11 +12,12 @@ import geopandas as gpd
 import numpy as np
 import pandas as pd
 
-from geoppd.destination import PathLike
-from geoppd.errors import InputError
+from geoppd.base.destination import PathLike
+from geoppd.base.errors import InputError
+from geoppd.base.file_names import LAYER_SUFFIXES
+from geoppd.base.tables import Table, column_key, read_table
 from geoppd.selection.outlines import upright_bounds
-from geoppd.tables import Table, column_key, read_table
-from geoppd.vector.layers import LAYER_SUFFIXES, read_layer, source_name, split_layer_name
+from geoppd.vector.layers import read_layer, source_name, split_layer_name
 
 CORNERS = ("xmin", "ymin", "xmax", "ymax")
 _CORNER_SETS = (CORNERS, ("x_min", "y_min", "x_max", "y_max"), ("x1", "y1", "x2", "y2"))

@@ -8,15 +8,15 @@ import numpy as np
 import pandas as pd
 
 from geoppd._version import __version__
-from geoppd.destination import PathLike
+from geoppd.base.checks import check_choice, check_number
+from geoppd.base.destination import PathLike
+from geoppd.base.errors import GeoppdWarning, SettingError
+from geoppd.base.units import parse_length
 from geoppd.energy.boxes import BoxPrior
-from geoppd.errors import GeoppdWarning, SettingError
 from geoppd.selection.choice import choose
 from geoppd.selection.reading import Boxes, read_boxes
 from geoppd.selection.writing import open_output
-from geoppd.settings import check_choice, check_number
 from geoppd.solvers.methods import GRAPH_SOLVERS
-from geoppd.units import parse_length
 
 
 def select(

@@ -12,10 +12,10 @@ import numpy as np
 import pandas as pd
 import shapely
 
-from geoppd.destination import PathLike, check_destination, staged
-from geoppd.errors import OutputError
+from geoppd.base.destination import PathLike, check_destination, staged
+from geoppd.base.errors import OutputError
+from geoppd.base.tables import write_table
 from geoppd.selection.reading import CORNERS, Boxes
-from geoppd.tables import write_table
 from geoppd.vector.record import to_json
 from geoppd.vector.spool import GEOMETRY
 from geoppd.vector.writer import BUFFER_ROWS, LayerWriter

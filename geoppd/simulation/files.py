@@ -8,11 +8,11 @@ import numpy as np
 import rasterio
 from affine import Affine
 
-from geoppd.destination import PathLike, check_destination, staged
-from geoppd.errors import SettingError
-from geoppd.settings import check_choice, check_number, check_whole_number
+from geoppd.base.checks import check_choice, check_number, check_whole_number
+from geoppd.base.destination import PathLike, check_destination, staged
+from geoppd.base.errors import SettingError
+from geoppd.base.units import ObjectSize, parse_length
 from geoppd.simulation.scene import Scene
-from geoppd.units import ObjectSize, parse_length
 
 MAX_SIDE = 500_000
 # A lagoon in the Camargue.

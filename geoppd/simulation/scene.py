@@ -8,9 +8,9 @@ from itertools import pairwise
 
 import numpy as np
 
-from geoppd.errors import SettingError
+from geoppd.base.errors import SettingError
+from geoppd.base.window import Window
 from geoppd.simulation.strokes import keep_apart, paint_ellipses, smooth_noise
-from geoppd.window import Window
 
 # Mean (red, green, blue) of the ground and of the birds.
 _COLOURS = {"bright": ((84, 82, 74), (208, 190, 187)), "dark": ((182, 172, 161), (52, 53, 60))}

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from geoppd.jit import kernel
+from geoppd.base.jit import kernel
 
 
 def smooth_noise(ys: np.ndarray, xs: np.ndarray, wavelength: float, seed: int) -> np.ndarray:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from geoppd.jit import kernel
+from geoppd.base.jit import kernel
 from geoppd.solvers.problem import Problem, Solution
 
 MAX_NODES = 62

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from geoppd.jit import kernel
+from geoppd.base.jit import kernel
 from geoppd.solvers.convergence import until_settled
 from geoppd.solvers.cut import cut
 from geoppd.solvers.space import Space, below, data_term, draw, enter, gather, meet, nudged, with_shape

@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from geoppd.jit import kernel
+from geoppd.base.jit import kernel
 from geoppd.solvers.convergence import until_settled
 from geoppd.solvers.space import Space, data_term, draw, enter, gather, leave, pair_term
 

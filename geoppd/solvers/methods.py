@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from geoppd.base.window import Window
 from geoppd.energy.evidence import Evidence
 from geoppd.energy.pairs import Prior
 from geoppd.solvers import auto, greedy, lsa_tr
 from geoppd.solvers.problem import Solver
-from geoppd.window import Window
 
 GRAPH_SOLVERS: dict[str, Solver] = {"auto": auto.solve, "lsa-tr": lsa_tr.solve, "greedy": greedy.solve}
 

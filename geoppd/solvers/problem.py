@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from geoppd.base.jit import kernel
 from geoppd.energy.pairs import Pairs
-from geoppd.jit import kernel
 
 
 class Problem(NamedTuple):

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from geoppd.jit import kernel
+from geoppd.base.jit import kernel
 from geoppd.solvers.convergence import until_settled
 from geoppd.solvers.space import (
     Space,

@@ -6,13 +6,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from geoppd.base.window import Window
 from geoppd.energy.candidates import data_energy, in_reading_order, join, new_candidates
 from geoppd.energy.evidence import Evidence
 from geoppd.energy.network import STRIDE
 from geoppd.energy.pairs import Prior
 from geoppd.solvers import mbc, mbc_bp, mbd, rjmcmc
 from geoppd.solvers.space import Space, space_of, unpack
-from geoppd.window import Window
 
 SAMPLERS: dict[str, Callable[[Space, np.random.Generator], Iterator[np.ndarray]]] = {
     "mbc": mbc.search,

@@ -9,11 +9,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from geoppd.base.errors import SettingError
+from geoppd.base.jit import kernel
 from geoppd.energy.candidates import CANDIDATE
 from geoppd.energy.pairs import Prior, ellipse_overlaps
 from geoppd.energy.shapes import Shapes
-from geoppd.errors import SettingError
-from geoppd.jit import kernel
 
 PATCH = 8
 """Births fall only on squares of this many pixels in which some object would lower the energy."""

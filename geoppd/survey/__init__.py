@@ -1,1 +1,1 @@
-"""From detections to a survey: zones, counts, archives and trends."""
+"""From detections to a survey: counts, archives and trends."""

@@ -8,8 +8,8 @@ from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 from typing import Any, NamedTuple
 
-from geoppd.errors import InputError
-from geoppd.file_names import IMAGE_SUFFIXES
+from geoppd.base.errors import InputError
+from geoppd.base.file_names import IMAGE_SUFFIXES
 from geoppd.survey.dates import date_in_name, is_year
 
 # These cannot be read, and fail with advice, which is better than leaving a survey out.

@@ -11,23 +11,25 @@ from typing import Any
 
 import pandas
 
-from geoppd.config import with_config
-from geoppd.destination import PathLike, reporting_failure
-from geoppd.errors import GeoppdError, GeoppdWarning, InputError, OutputError, SettingError
-from geoppd.file_names import IMAGE_SUFFIXES
-from geoppd.presence import exists
-from geoppd.settings import Settings, check_choice
+from geoppd.base.checks import check_choice
+from geoppd.base.destination import PathLike, reporting_failure
+from geoppd.base.digests import file_digest
+from geoppd.base.errors import GeoppdError, GeoppdWarning, InputError, OutputError, SettingError
+from geoppd.base.file_names import IMAGE_SUFFIXES
+from geoppd.base.presence import exists
+from geoppd.base.tables import write_table
+from geoppd.detection.config import with_config
+from geoppd.detection.settings import Settings
+from geoppd.results.survey import read_survey
 from geoppd.survey.archive import Entry, PassedOver, walk
-from geoppd.survey.counts import read_survey, table_rows
-from geoppd.survey.fingerprints import file_digest
+from geoppd.survey.folder import COUNTS, PASSED_OVER, SUMMARY, TRENDS, ResultFolder
 from geoppd.survey.manifest import read_manifest
 from geoppd.survey.plan import FAIL, KEEP, RUN, Task, plan
-from geoppd.survey.results import COUNTS, PASSED_OVER, SUMMARY, TRENDS, ResultFolder
-from geoppd.survey.state import Journal, Record, locked
+from geoppd.survey.state import Journal, JournalEntry, locked
 from geoppd.survey.summary import long_table, summary_table
 from geoppd.survey.trends import has_trend, save_trends
-from geoppd.tables import write_table
 from geoppd.vector.formats import FORMATS
+from geoppd.zones.table import table_rows
 
 # While a batch runs, the summary is rewritten this often at most, and never for over 2% of the time.
 _SUMMARY_EVERY_S = 10.0
@@ -193,7 +195,7 @@ class _Tables:
         elif not (picture.exists() and TRENDS in records and records[TRENDS].facts == facts):
             with reporting_failure(picture):
                 save_trends(counts, self._folder.draft(TRENDS))
-            self._folder.put(Record(TRENDS, facts=facts))
+            self._folder.put(JournalEntry(TRENDS, facts=facts))
         return summary
 
     def write(self, name: str, table: pandas.DataFrame) -> None:
@@ -202,7 +204,7 @@ class _Tables:
         if not (
             record and record.files == {name: file_digest(draft)} and (self._folder.root / name).exists()
         ):
-            self._folder.put(Record(name))
+            self._folder.put(JournalEntry(name))
 
 
 def _plan_table(tasks: Sequence[Task], passed_over: Sequence[PassedOver]) -> pandas.DataFrame:

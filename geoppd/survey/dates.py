@@ -5,8 +5,8 @@ from datetime import date, datetime, timedelta
 
 from dateutil import parser
 
-from geoppd.errors import InputError
-from geoppd.tables import Table
+from geoppd.base.errors import InputError
+from geoppd.base.tables import Table
 
 _YEAR = r"(?:19|20)\d\d"
 _IN_NAME = re.compile(rf"(?<!\d)({_YEAR})([-_. /]?)(\d\d)\2(\d\d)(?:(?!\d)|(?=\d{{4}}(?:\d\d)?(?!\d)))")

@@ -13,12 +13,12 @@ from pathlib import Path, PurePosixPath
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
-from geoppd.config import as_option
-from geoppd.errors import GeoppdWarning, InputError
-from geoppd.file_names import without_secrets
+from geoppd.base.errors import GeoppdWarning, InputError
+from geoppd.base.file_names import without_secrets
+from geoppd.base.tables import Table, column_key, fold, read_table
+from geoppd.detection.config import as_option
 from geoppd.survey.archive import Entry, plain_name, site_and_date
 from geoppd.survey.dates import read_dates
-from geoppd.tables import Table, column_key, fold, read_table
 
 _IMAGE = ("image", "image_path", "path", "file", "filename", "file_name", "image_name", "mosaic", "photo")
 _SITE = ("site", "site_name", "colony", "location")

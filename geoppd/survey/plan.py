@@ -5,14 +5,16 @@ from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any
 
-from geoppd.errors import GeoppdError, SettingError
-from geoppd.file_names import without_secrets
-from geoppd.settings import Settings
+from geoppd.base.digests import stamp
+from geoppd.base.errors import GeoppdError, SettingError
+from geoppd.base.file_names import without_secrets
+from geoppd.detection.fingerprints import image_digest, settings_digest
+from geoppd.detection.inputs import input_files
+from geoppd.detection.settings import Settings
 from geoppd.survey.archive import Entry, Sidecars
-from geoppd.survey.fingerprints import image_digest, settings_digest, stamp
-from geoppd.survey.results import ResultFolder
-from geoppd.survey.state import Record
-from geoppd.survey.zone_layers import input_files, read_exclusions, read_zones
+from geoppd.survey.folder import ResultFolder
+from geoppd.survey.state import JournalEntry
+from geoppd.zones.layers import read_exclusions, read_zones
 
 RUN, KEEP, FAIL = "run", "keep", "fail"
 
@@ -38,7 +40,7 @@ class Task:
     watched: dict[str, Any]
     action: str = RUN
     reason: str = "new"
-    record: Record | None = None
+    record: JournalEntry | None = None
 
     def fail(self, error: Exception) -> None:
         self.action, self.record = FAIL, None
@@ -94,7 +96,7 @@ def plan(
     return tasks
 
 
-def _compare(task: Task, record: Record, folder: ResultFolder) -> None:
+def _compare(task: Task, record: JournalEntry, folder: ResultFolder) -> None:
     if not folder.has_arrived(task.output):
         task.reason = "the result is missing"
     elif record.settings_digest != task.settings_digest:
@@ -107,7 +109,7 @@ def _compare(task: Task, record: Record, folder: ResultFolder) -> None:
         task.action, task.reason, task.record = KEEP, "up to date", replace(record, watched=watched)
 
 
-def _same_image(task: Task, record: Record) -> dict[str, Any] | None:
+def _same_image(task: Task, record: JournalEntry) -> dict[str, Any] | None:
     """The stamps to watch from now on, if the image is the one that the record was made from."""
     if task.watched.items() <= record.watched.items() and all(
         file in task.watched or stamp(file) == old for file, old in record.watched.items()

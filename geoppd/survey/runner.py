@@ -14,16 +14,18 @@ from typing import Any
 import pyogrio
 from rasterio.errors import NotGeoreferencedWarning
 
-from geoppd.detection import Outputs, detect_in, open_on
-from geoppd.run import MAX_TILE_SIZE, MIN_TILE_SIZE, Progress
-from geoppd.settings import check_whole_number
-from geoppd.survey.fingerprints import image_digest, stamp
+from geoppd.base.checks import check_whole_number
+from geoppd.base.digests import stamp
+from geoppd.detection.detect import Outputs, detect_in, open_on
+from geoppd.detection.fingerprints import image_digest
+from geoppd.detection.inputs import input_files
+from geoppd.detection.run import MAX_TILE_SIZE, MIN_TILE_SIZE, Progress
+from geoppd.survey.folder import ResultFolder
 from geoppd.survey.plan import RUN, Task
-from geoppd.survey.results import ResultFolder
-from geoppd.survey.state import Record
+from geoppd.survey.state import JournalEntry
 from geoppd.survey.summary import facts_of
-from geoppd.survey.zone_layers import input_files
-from geoppd.tiling.scheduler import THREAD_PREFIX, InlineScheduler, Scheduler, open_scheduler
+from geoppd.tiling.scheduler import THREAD_PREFIX, InlineScheduler, Scheduler
+from geoppd.tiling.workers import open_scheduler
 
 _logger = logging.getLogger(__name__)
 
@@ -104,7 +106,7 @@ class Runner:
                 summary = detect_in(raster, task.settings, outputs, scheduler, self._tile_size, progress)[
                     "summary"
                 ]
-        record = Record(
+        record = JournalEntry(
             task.output,
             image=task.entry.image,
             image_digest=image,

@@ -15,15 +15,15 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
-from geoppd.destination import reporting_failure, staged
-from geoppd.errors import InputError, OutputError
+from geoppd.base.destination import reporting_failure, staged
+from geoppd.base.errors import InputError, OutputError
 
 FORMAT_VERSION = 1
 STATE_FOLDER = ".geoppd"
 
 
 @dataclass(frozen=True)
-class Record:
+class JournalEntry:
     """An output as the batch wrote it.
 
     Attributes
@@ -59,7 +59,7 @@ class Journal:
     def __init__(self, results: Path) -> None:
         self._path = results / STATE_FOLDER / "state.jsonl"
         self._lock = threading.Lock()
-        self.records: dict[str, Record] = {}
+        self.records: dict[str, JournalEntry] = {}
         try:
             lines = self._path.read_bytes().split(b"\n")
         except FileNotFoundError, NotADirectoryError:
@@ -77,12 +77,12 @@ class Journal:
                 f"{self._path} is in batch format {values['format_version']}, and this geoppd reads up to "
                 f"{FORMAT_VERSION}. Upgrade geoppd, or choose another folder for the results."
             )
-        record = Record(**values)
+        record = JournalEntry(**values)
         names = [*Path(record.output).parts, *record.files, *record.replaces]
         if all(name == Path(name).name != ".." for name in names):
             self.records[record.output] = record
 
-    def add(self, record: Record, *, sync: bool = True) -> None:
+    def add(self, record: JournalEntry, *, sync: bool = True) -> None:
         """Append a record. `sync` waits until it is on the disk."""
         with reporting_failure(self._path), self._path.open("ab", buffering=0) as file:
             line = _line(vars(record))

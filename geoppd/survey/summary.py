@@ -6,8 +6,8 @@ from typing import Any
 
 import pandas
 
-from geoppd.survey.counts import WHOLE_IMAGE
 from geoppd.survey.plan import FAIL, Task
+from geoppd.zones.table import WHOLE_IMAGE
 
 _SUMMARY_TYPES = {
     "image": "string",

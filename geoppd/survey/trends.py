@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import pandas
 
-from geoppd.survey.counts import WHOLE_IMAGE
+from geoppd.zones.table import WHOLE_IMAGE
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

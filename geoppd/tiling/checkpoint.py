@@ -15,12 +15,12 @@ from typing import BinaryIO
 
 import numpy as np
 
-from geoppd.destination import reporting_failure
+from geoppd.base.destination import reporting_failure
+from geoppd.base.errors import InputError
+from geoppd.base.window import Window
 from geoppd.energy.candidates import CANDIDATE
-from geoppd.errors import InputError
 from geoppd.tiling.seams import Outcome
 from geoppd.tiling.tiles import TileResult
-from geoppd.window import Window
 
 FORMAT_VERSION = 1
 SAVE_EVERY_S = 3.0

@@ -11,7 +11,7 @@ import cloudpickle
 import dask
 
 from geoppd._version import __version__
-from geoppd.errors import GeoppdError, SettingError
+from geoppd.base.errors import GeoppdError, SettingError
 from geoppd.tiling.scheduler import Scheduler
 
 _logger = logging.getLogger(__name__)

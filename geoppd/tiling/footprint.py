@@ -6,8 +6,8 @@ import numpy as np
 import shapely
 from rasterio import features
 
+from geoppd.base.window import Window
 from geoppd.raster import PixelGrid
-from geoppd.window import Window
 
 _MAX_CELLS_A_SIDE = 2048
 _MIN_CELL = 4

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from itertools import batched
@@ -10,11 +9,7 @@ from typing import Any, ClassVar
 from uuid import uuid4
 
 import dask.threaded
-from dask.system import CPU_COUNT
 
-from geoppd.settings import check_whole_number
-
-MAX_WORKERS = 1024
 THREAD_PREFIX = "geoppd"
 _GRAPHS_IN_FLIGHT = 3
 
@@ -59,30 +54,3 @@ class InlineScheduler(Scheduler):
 
     def map[Item, Value](self, function: Callable[[Item], Value], items: Iterable[Item]) -> Iterator[Value]:
         return map(function, items)
-
-
-@contextmanager
-def open_scheduler(workers: int | None = None, scheduler: Any = None) -> Iterator[Scheduler]:
-    """Threads on this machine, one a core unless `workers` is given, or a dask.distributed cluster.
-
-    `scheduler` is an address, a `distributed.Client`, or "threads". With neither option, an active client is used.
-    """
-    from geoppd.tiling import cluster
-
-    if scheduler is None and workers is None:
-        scheduler = cluster.active_client()
-    if scheduler is not None and scheduler != "threads":
-        with cluster.connect(scheduler) as remote:
-            yield remote
-        return
-    workers = CPU_COUNT if workers is None else workers
-    check_whole_number("workers", workers, 1, MAX_WORKERS)
-    pool = ThreadPoolExecutor(workers, thread_name_prefix=THREAD_PREFIX)
-    interrupted = False
-    try:
-        yield Scheduler(partial(dask.threaded.get, pool=pool), workers)
-    except KeyboardInterrupt:
-        interrupted = True
-        raise
-    finally:
-        pool.shutdown(wait=not interrupted, cancel_futures=True)

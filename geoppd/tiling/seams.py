@@ -15,10 +15,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from geoppd.base.window import Window
 from geoppd.energy.candidates import in_reading_order, join, new_candidates
 from geoppd.energy.pairs import Pairs, PairTerm
 from geoppd.solvers.problem import Problem, Solver, pose
-from geoppd.window import Window
 
 CANDIDATES_PER_JOB = 20_000
 

@@ -8,12 +8,12 @@ from typing import NamedTuple
 import numpy as np
 import shapely
 
+from geoppd.base.memo import Memo
+from geoppd.base.window import Window
 from geoppd.energy.candidates import join, new_candidates
-from geoppd.memo import Memo
 from geoppd.raster.plane import WorkingGrid
 from geoppd.tiling.footprint import Footprint
 from geoppd.tiling.seams import Chooser, Outcome
-from geoppd.window import Window
 
 BLOCK_ROWS, BLOCK_COLUMNS = 256, 512
 """Evidence is computed on blocks of this many working pixels, fixed to the image, whatever the tiles are."""

@@ -1,1 +1,1 @@
-"""GIS layers: the columns of a result, and writing and reading it in each format."""
+"""GIS layers: writing and reading them in each format."""

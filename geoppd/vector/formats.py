@@ -16,9 +16,9 @@ import shapely
 from pyogrio.errors import DataLayerError, DataSourceError
 from pyproj import CRS, Transformer
 
-from geoppd.errors import OutputError
-from geoppd.geodesy import is_on_earth
-from geoppd.tables import write_csv
+from geoppd.base.errors import OutputError
+from geoppd.base.geodesy import is_on_earth
+from geoppd.base.tables import write_csv
 from geoppd.vector.gdal_paths import path_to_read, path_to_write
 from geoppd.vector.layers import check_shapefile_is_whole
 from geoppd.vector.spool import GEOMETRY

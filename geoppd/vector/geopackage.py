@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree
 
-from geoppd.errors import InputError, OutputError
+from geoppd.base.errors import InputError, OutputError
 from geoppd.vector.record import parse, to_json
 
 # The record is layer metadata, which survives editing and ogr2ogr. The long part has a domain of its own,

@@ -17,13 +17,11 @@ from pyogrio.errors import DataLayerError, DataSourceError
 from pyproj import CRS, Transformer
 from pyproj.exceptions import ProjError
 
-from geoppd.destination import PathLike
-from geoppd.errors import InputError, SettingError
-from geoppd.file_names import IMAGE_SUFFIXES
-from geoppd.presence import exists
+from geoppd.base.destination import PathLike
+from geoppd.base.errors import InputError, SettingError
+from geoppd.base.file_names import IMAGE_SUFFIXES, LAYER_SUFFIXES
+from geoppd.base.presence import exists
 from geoppd.vector.gdal_paths import path_to_read
-
-LAYER_SUFFIXES = (".gpkg", ".shp", ".geojson", ".fgb", ".parquet", ".kml")
 
 type LayerSource = PathLike | gpd.GeoDataFrame | gpd.GeoSeries
 

@@ -7,7 +7,7 @@ from typing import Any
 import shapely
 from pyproj import CRS
 
-from geoppd.errors import InputError
+from geoppd.base.errors import InputError
 
 FORMAT_VERSION = 1
 SIDECAR_SUFFIX = ".geoppd.json"

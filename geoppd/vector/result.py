@@ -11,9 +11,9 @@ import shapely
 from pyproj import CRS
 from pyproj.exceptions import CRSError
 
-from geoppd.destination import PathLike
-from geoppd.errors import InputError, SettingError
-from geoppd.tables import read_table
+from geoppd.base.destination import PathLike
+from geoppd.base.errors import InputError, SettingError
+from geoppd.base.tables import read_table
 from geoppd.vector import geopackage
 from geoppd.vector.formats import CSV_POSITION_COLUMNS, WGS84, shapefile_names
 from geoppd.vector.layers import choose_layer, list_layers, read_layer, reproject, split_layer_name

@@ -13,7 +13,7 @@ import shapely
 from pyproj import CRS, Transformer
 from pyproj.exceptions import CRSError, ProjError
 
-from geoppd.destination import (
+from geoppd.base.destination import (
     PathLike,
     check_destination,
     is_taken,
@@ -21,8 +21,8 @@ from geoppd.destination import (
     reporting_failure,
     staging_folder,
 )
-from geoppd.errors import OutputError, SettingError
-from geoppd.geodesy import is_on_earth
+from geoppd.base.errors import OutputError, SettingError
+from geoppd.base.geodesy import is_on_earth
 from geoppd.vector import geopackage
 from geoppd.vector.formats import GEOPACKAGE, SHAPEFILE, WGS84, Format, Layer, format_of
 from geoppd.vector.gdal_paths import check_reachable

@@ -17,8 +17,8 @@ from pyproj import CRS
 
 import geoppd
 from geoppd import GeoppdWarning, InputError, OutputError, SettingError
-from geoppd.survey.zone_layers import read_zones
 from geoppd.vector.writer import LayerWriter
+from geoppd.zones.layers import read_zones
 from geoppd_cli.main import main
 
 UTM = ("EPSG:32620", Affine(0.05, 0, 500_000, 0, -0.05, 7_000_000), [0.05, 0.05])

@@ -6,8 +6,8 @@ import pytest
 import shapely
 
 from geoppd.audit.design import Design, doubts
-from geoppd.audit.estimator import estimate_total, more_quadrats
 from geoppd.audit.frame import Sizes, build_frame
+from geoppd.audit.interval import estimate_total, more_quadrats
 from geoppd.audit.layer import count_within
 
 simulated = runpy.run_path(str(Path(__file__).parents[2] / "benchmarks/audit.py"))["simulated"]

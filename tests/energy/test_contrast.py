@@ -4,13 +4,13 @@ import numba
 import numpy as np
 import pytest
 
+from geoppd.base.window import Window
 from geoppd.energy import bhattacharyya, outlines, pairs
 from geoppd.energy.candidates import data_energy, new_candidates
 from geoppd.energy.contrast import BlockContrast
 from geoppd.energy.evidence import ContrastEvidence
 from geoppd.energy.shapes import discretise
 from geoppd.simulation import Scene
-from geoppd.window import Window
 
 RING = 1.5
 SHAPES = discretise(3, 8, RING)

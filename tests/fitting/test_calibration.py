@@ -10,9 +10,9 @@ from fitting.colonies import COLOURS, SIZE, centres, colony, write_image
 import geoppd
 from geoppd import InputError, OutputError
 from geoppd.fitting.fit import start
-from geoppd.fitting.matching import accuracy
 from geoppd.fitting.patches import FOLDS, choose_plots, read_patches
 from geoppd.raster import Raster
+from geoppd.results.matching import accuracy
 from geoppd_cli.main import main
 
 PIXELS, BIRDS = colony(1)

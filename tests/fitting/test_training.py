@@ -12,8 +12,8 @@ from geoppd.energy.density import input_channels, take_units
 from geoppd.fitting import training
 from geoppd.fitting.augmentation import Augmenter
 from geoppd.fitting.fit import start
-from geoppd.fitting.matching import accuracy
 from geoppd.fitting.patches import choose_plots, read_patches
+from geoppd.results.matching import accuracy
 from geoppd_cli.main import main
 
 PIXELS, BIRDS = colony(1)

@@ -7,7 +7,7 @@ from PIL import Image
 from raster.images import TILES, ground, outside_of_survey, with_alpha, write
 
 import geoppd
-from geoppd import description
+from geoppd.raster import description
 from geoppd_cli.main import main
 
 

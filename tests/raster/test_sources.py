@@ -27,9 +27,9 @@ from rasterio.env import get_gdal_config
 from rasterio.vrt import WarpedVRT
 
 from geoppd import InputError, SettingError
+from geoppd.base.window import Window
 from geoppd.raster import open_raster
 from geoppd.raster.files import FileSource
-from geoppd.window import Window
 
 LARGE = (1100, 1200)  # Too large to be decoded in one piece.
 
@@ -257,7 +257,7 @@ def test_a_url_is_read_by_range_and_named_without_its_token(tmp_path, monkeypatc
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         # GDAL holds the GIL in some calls, which would starve a server in the same process.
         script = (
-            "import sys; from geoppd.raster import open_raster; from geoppd.window import Window\n"
+            "import sys; from geoppd.raster import open_raster; from geoppd.base.window import Window\n"
             "raster = open_raster(sys.argv[1] + '?token=12')\n"
             "values, _ = raster.read(Window(512, 512, 768, 768))\n"
             "print(values.sum(), 'xarray' in sys.modules, raster.name, raster.path)"

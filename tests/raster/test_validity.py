@@ -3,8 +3,8 @@ import pytest
 from raster.images import TILES, discs, ground, outside_of_survey, read_all, with_alpha, write
 from scipy import ndimage
 
+from geoppd.base.window import Window
 from geoppd.raster import open_raster
-from geoppd.window import Window
 
 SHAPE = (200, 240)
 COLLAR = outside_of_survey(SHAPE)

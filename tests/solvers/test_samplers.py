@@ -6,17 +6,17 @@ import numpy as np
 import pytest
 
 import geoppd
+from geoppd.base.window import Window
 from geoppd.energy.candidates import new_candidates
 from geoppd.energy.evidence import Evidence
 from geoppd.energy.pairs import Prior, ellipse_overlaps
 from geoppd.energy.shapes import discretise
-from geoppd.fitting.matching import accuracy
+from geoppd.results.matching import accuracy
 from geoppd.simulation.scene import Scene
 from geoppd.solvers import mbc, mbc_bp, mbd, rjmcmc, sampling
 from geoppd.solvers.cut import cut
 from geoppd.solvers.space import pack, space_of, total_energy, unpack
 from geoppd.tiling.tiles import BLOCK_COLUMNS, BLOCK_ROWS
-from geoppd.window import Window
 
 SAMPLERS = list(sampling.SAMPLERS)
 SHAPES = discretise(4, 5, 1.5)

@@ -9,7 +9,7 @@ def run(code, folder):
 
 
 def test_a_cached_kernel_follows_a_change_to_one_that_it_calls_in_another_file(tmp_path):
-    header = "from geoppd.jit import kernel\n"
+    header = "from geoppd.base.jit import kernel\n"
     (tmp_path / "inner.py").write_text(header + "@kernel\ndef value(): return 1")
     (tmp_path / "outer.py").write_text(
         header + "from inner import value\n@kernel\ndef twice(): return 2 * value()"
@@ -21,7 +21,5 @@ def test_a_cached_kernel_follows_a_change_to_one_that_it_calls_in_another_file(t
 
 
 def test_detection_does_not_import_the_samplers(tmp_path):
-    code = (
-        "import sys, geoppd.detection; print({'geoppd.solvers.space', 'geoppd.selection'} & set(sys.modules))"
-    )
+    code = "import sys, geoppd.detection.detect; print({'geoppd.solvers.space', 'geoppd.selection'} & set(sys.modules))"
     assert run(code, tmp_path) == "set()"

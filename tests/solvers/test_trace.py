@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 import geoppd
-from geoppd.fitting.matching import accuracy
-from geoppd.settings import SOLVERS
+from geoppd.detection.settings import SOLVERS
+from geoppd.results.matching import accuracy
 from geoppd.simulation.scene import Scene
 
 SIZE = ("3px", "8px")

@@ -20,11 +20,11 @@ from PIL import Image
 from survey.colonies import FLAGS, OPTIONS, colony, polygons, start, wait_for
 
 import geoppd
-from geoppd.errors import GeoppdWarning, InputError, OutputError
-from geoppd.model import model_for
-from geoppd.model_file import write_model
+from geoppd.base.errors import GeoppdWarning, InputError, OutputError
+from geoppd.detection.model_choice import model_for
+from geoppd.detection.settings import Settings
+from geoppd.models.file import write_model
 from geoppd.raster import open_raster
-from geoppd.settings import Settings
 from geoppd.survey.state import locked
 from geoppd.vector.result import read_result
 from geoppd_cli.main import main
@@ -129,7 +129,7 @@ def test_only_a_real_change_redoes_an_image(archive, results, scenes, monkeypatc
     (results / "rock/b.gpkg").unlink()
     assert done(run(archive, results)) == (1, 1, 0)
     assert done(run(archive, results, threshold=0.7)) == (2, 0, 0)
-    monkeypatch.setattr("geoppd.survey.fingerprints.__version__", "99")
+    monkeypatch.setattr("geoppd.detection.fingerprints.__version__", "99")
     assert set(run(archive, results, threshold=0.7, dry_run=True).reason) == {"the settings changed"}
 
 

@@ -4,10 +4,10 @@ import pytest
 from survey.colonies import OPTIONS, colony
 
 import geoppd
-from geoppd.errors import GeoppdWarning, InputError, SettingError
+from geoppd.base.errors import GeoppdWarning, InputError, SettingError
+from geoppd.survey.folder import ResultFolder
 from geoppd.survey.manifest import read_manifest
 from geoppd.survey.plan import plan
-from geoppd.survey.results import ResultFolder
 from geoppd.survey.state import Journal
 
 

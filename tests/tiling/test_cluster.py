@@ -16,9 +16,9 @@ from distributed import Client
 from survey.colonies import FLAGS, OPTIONS, colony, polygons, wait_for
 
 import geoppd
-from geoppd.errors import InputError, SettingError
+from geoppd.base.errors import InputError, SettingError
 from geoppd.raster.files import FileSource
-from geoppd.tiling.scheduler import open_scheduler
+from geoppd.tiling.workers import open_scheduler
 from geoppd.vector.result import read_result
 from geoppd_cli.main import main
 

@@ -4,7 +4,7 @@ import pytest
 from survey.colonies import FLAGS, OPTIONS, colony, start, wait_for
 
 import geoppd
-from geoppd.errors import InputError
+from geoppd.base.errors import InputError
 from geoppd.tiling.checkpoint import checkpoint_path
 from geoppd.vector.result import read_result
 

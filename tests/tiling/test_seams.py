@@ -4,13 +4,13 @@ from ellipses import REACH, random_ellipses, total_energy
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from geoppd.base.window import Window
 from geoppd.energy.candidates import in_reading_order, join, new_candidates
 from geoppd.energy.pairs import Prior
 from geoppd.solvers import auto, greedy, lsa_tr
 from geoppd.solvers.problem import pose
 from geoppd.tiling import seams
 from geoppd.tiling.seams import Chooser, SeamPass
-from geoppd.window import Window
 
 SIDE = 520
 CHOOSER = Chooser(Prior(0.1), auto.solve, REACH)

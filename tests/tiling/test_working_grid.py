@@ -3,11 +3,11 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 
-from geoppd.memo import Memo
+from geoppd.base.memo import Memo
+from geoppd.base.window import Window
 from geoppd.raster import open_raster
 from geoppd.raster.plane import WorkingGrid
 from geoppd.raster.sample import spread_windows
-from geoppd.window import Window
 
 WEIGHTS = np.array([[0.5, -1, 0], [0, 0.25, 2]])
 

@@ -15,7 +15,7 @@ import rasterio
 from vector.samples import RECORD, UTM, objects, snapshot, write
 
 from geoppd import OutputError
-from geoppd.destination import check_destination, staged
+from geoppd.base.destination import check_destination, staged
 from geoppd.vector import writer
 from geoppd.vector.formats import FORMATS
 from geoppd.vector.result import read_result

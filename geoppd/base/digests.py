@@ -1,0 +1,46 @@
+"""Telling whether a value or a file has changed."""
+
+import hashlib
+import json
+import os
+from pathlib import Path
+from typing import Any
+from urllib.request import Request, urlopen
+
+from geoppd.base.destination import PathLike
+from geoppd.base.errors import InputError
+
+HASHED_BYTES = 64 << 20
+"""A file up to this size is known by its content, and a larger one by its size, time and first megabyte."""
+_HTTP_TIMEOUT_S = 30
+
+
+def digest(value: Any) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True, default=str).encode()).hexdigest()
+
+
+def stamp(path: PathLike) -> list[Any] | None:
+    """What a file system or a web server says of a file's version, without reading it. None if nothing."""
+    try:
+        if os.fspath(path).lower().startswith(("http://", "https://")):
+            with urlopen(Request(os.fspath(path), method="HEAD"), timeout=_HTTP_TIMEOUT_S) as reply:
+                size, *versions = map(reply.headers.get, ("Content-Length", "Last-Modified", "ETag"))
+            return [size, *versions] if any(versions) else None
+        status = Path(path).stat()
+    except OSError, ValueError:
+        return None
+    # The time of the last change of status gives away a program that puts the modification time back.
+    return [status.st_size, status.st_mtime_ns, status.st_ctime_ns]
+
+
+def file_digest(path: Path) -> str:
+    """Stays the same when a file of up to `HASHED_BYTES` is touched or copied."""
+    try:
+        with path.open("rb") as file:
+            status = os.fstat(file.fileno())
+            if status.st_size <= HASHED_BYTES:
+                return hashlib.file_digest(file, "sha256").hexdigest()
+            start = hashlib.sha256(file.read(1 << 20)).hexdigest()
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}.") from error
+    return digest([status.st_size, status.st_mtime_ns, start])

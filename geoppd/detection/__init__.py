@@ -1,0 +1,1 @@
+"""From one image and its settings to its objects."""

@@ -1,0 +1,86 @@
+"""Options from a TOML file."""
+
+import re
+import tomllib
+from collections.abc import Callable
+from dataclasses import fields
+from difflib import get_close_matches
+from functools import wraps
+from inspect import signature
+from pathlib import Path
+from typing import Any
+
+from geoppd.base.destination import PathLike
+from geoppd.base.errors import InputError, SettingError
+from geoppd.detection.settings import Settings
+
+OPTIONS = (*(field.name for field in fields(Settings)), "tile_size", "workers", "scheduler", "format")
+_FILES = ("model", "zones", "exclude")
+_CHOICES = ("polarity", "evidence", "solver", "geometry", "format")
+
+
+def read_config(path: PathLike) -> dict[str, Any]:
+    """The options in a file, spelled as on the command line or as in Python. Paths are relative to the file."""
+    path = Path(path).expanduser()
+    try:
+        given = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}.") from error
+    except UnicodeDecodeError as error:
+        raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8.") from error
+    except tomllib.TOMLDecodeError as error:
+        raise InputError(
+            f"{path} is not valid TOML: {error}. Text goes in quotation marks, as in "
+            'size = ["25cm", "45cm"], and a path with backslashes in single ones.'
+        ) from error
+    options: dict[str, Any] = {}
+    for key, value in given.items():
+        name = key.strip("-").lower().replace("-", "_")
+        if isinstance(value, dict):
+            raise SettingError(f"{path}: remove the heading [{key}]. Settings stand at the top of the file.")
+        if name not in OPTIONS:
+            close = get_close_matches(name, OPTIONS, 1)
+            remedy = f"Did you mean {close[0]}?" if close else f"The settings are: {', '.join(OPTIONS)}."
+            raise SettingError(f"{path}: {key!r} is not a setting. {remedy}")
+        if name in options:
+            raise SettingError(f"{path} sets {name} twice. Keep one.")
+        if isinstance(value, bool) or (name in _FILES + _CHOICES and not isinstance(value, str)):
+            raise SettingError(f"{path}: {key} cannot be {value!r}. See `geoppd detect --help`.")
+        options[name] = as_option(name, value, path.parent)
+    return options
+
+
+def as_option(name: str, value: Any, folder: Path) -> Any:
+    """A value as typed in a file in `folder`, in the form that the Python functions take."""
+    if name in _FILES:
+        return str(folder / Path(value.replace("\\", "/")).expanduser())
+    if name in _CHOICES:
+        return value.lower()
+    if name == "size" and isinstance(value, str):
+        return split_size(value) or value
+    return value
+
+
+def with_config[**Options, Result](function: Callable[Options, Result]) -> Callable[Options, Result]:
+    """Fill in a function's options from the file that its option `config` names. Those that are passed win."""
+    takes_format = "format" in signature(function).parameters
+
+    @wraps(function)
+    def configured(*arguments: Options.args, **options: Options.kwargs) -> Result:
+        if (config := options.get("config")) is not None:
+            for name, value in read_config(config).items():  # type: ignore[arg-type]
+                if options.get(name) is None and (takes_format or name != "format"):
+                    options[name] = value
+        return function(*arguments, **options)
+
+    return configured
+
+
+def split_size(text: str) -> list[str] | None:
+    """The two lengths in one piece of text.
+
+    >>> split_size("25 cm - 45 cm"), split_size("0,25m;0,45m")
+    (['25 cm', '45 cm'], ['0,25m', '0,45m'])
+    """
+    match = re.fullmatch(r"\s*(.*?(?:m|px))(?:[\s,;x\N{EN DASH}-]|to)+(.*(?:m|px))\s*", text, re.IGNORECASE)
+    return list(match.groups()) if match else None

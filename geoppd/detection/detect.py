@@ -1,0 +1,273 @@
+"""`geoppd.detect`: an image in, its objects out."""
+
+import os
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, fields
+from pathlib import Path
+from typing import Any
+
+import geopandas
+import pandas
+
+from geoppd.base.destination import PathLike, check_destination
+from geoppd.base.errors import GeoppdWarning
+from geoppd.base.tables import write_table
+from geoppd.detection.config import with_config
+from geoppd.detection.inputs import input_files, with_zones_read
+from geoppd.detection.record import NO_GROUND, record_of, saw_no_ground
+from geoppd.detection.run import Progress, Run
+from geoppd.detection.settings import Settings
+from geoppd.raster import Raster, open_raster
+from geoppd.raster.gdal import is_remote
+from geoppd.raster.georeference import with_resolution
+from geoppd.results.columns import GEOMETRY_TYPES
+from geoppd.tiling.checkpoint import checkpoint_path
+from geoppd.tiling.scheduler import Scheduler
+from geoppd.tiling.workers import open_scheduler
+from geoppd.vector.formats import GEOPACKAGE
+from geoppd.vector.layers import LayerSource
+from geoppd.vector.writer import LayerWriter, choose_crs
+from geoppd.zones.table import table_path, table_rows
+
+Consumer = Callable[[geopandas.GeoDataFrame], None]
+
+
+@with_config
+def detect(
+    source: Any,
+    *,
+    size: Sequence[str] | None = None,
+    polarity: str | None = None,
+    model: PathLike | None = None,
+    evidence: str = "auto",
+    bands: str | Sequence[int | str] | None = None,
+    resolution: str | None = None,
+    threshold: float | None = None,
+    max_overlap: float | None = None,
+    overlap_cost: float = 0.0,
+    solver: str = "auto",
+    seed: int = 0,
+    geometry: str = "point",
+    crs: Any = None,
+    zones: LayerSource | None = None,
+    exclude: LayerSource | None = None,
+    zone_column: str | None = None,
+    config: PathLike | None = None,
+    output: PathLike | None = None,
+    preview: PathLike | None = None,
+    overwrite: bool = False,
+    tile_size: int | None = None,
+    workers: int | None = None,
+    scheduler: Any = None,
+    progress: Progress | None = None,
+) -> geopandas.GeoDataFrame:
+    """Find the objects in an image.
+
+    Parameters
+    ----------
+    source
+        A path or URL, an open rasterio dataset, an `xarray.DataArray` or a NumPy array.
+    size
+        The narrowest width and the longest length of an object, each with a unit: m, cm, mm or px.
+    polarity
+        Whether objects are "bright" or "dark" against the ground. By default it is found from the image.
+    model
+        A file from `calibrate` or `train`. It carries its own size and polarity.
+    evidence
+        "auto" for the bundled network, or "contrast" for the papers' model.
+    bands
+        The bands to average, by number or name; "-red" subtracts. By default the best mix is found.
+    resolution
+        The size of a pixel on the ground, such as "2cm", for an image that does not say.
+    threshold
+        The evidence that an object needs. Lower finds more.
+    max_overlap
+        The most that two objects may share, as a part of the smaller one's area.
+    overlap_cost
+        Energy paid for each unit of overlap below that limit.
+    solver, seed
+        How the best set is chosen, and the seed of the solvers that draw random numbers.
+    geometry
+        "point" or "ellipse".
+    crs
+        Reproject the objects. By default they are in the image's CRS.
+    zones, exclude
+        Polygons in any CRS, as a layer or a GeoDataFrame: the ground to count, and the ground to leave out.
+        They do not change what is found on the ground that remains.
+    zone_column
+        The column that names the zones, if it has an unusual name.
+    config
+        A TOML file of these options. Those that are passed here win.
+    output, preview, overwrite
+        Also write a layer, or a picture with the ellipses drawn, and whether these may replace files.
+        A long run from a file to a layer goes on where it was if it is stopped and started again.
+    tile_size, workers
+        The side of a tile in image pixels, and the number of threads. Neither changes the result.
+    scheduler
+        A `distributed.Client`, the address of a Dask scheduler, or "threads". An active client is used unless
+        this or `workers` is given.
+    progress
+        Called now and then with the share of the work done and the count so far.
+
+    Returns
+    -------
+    geopandas.GeoDataFrame
+        A row for each object, from the top of the image down. ``attrs["geoppd"]`` holds the settings and the
+        run's summary, which has the table of any `zones`.
+
+    Examples
+    --------
+    >>> import numpy as np, geoppd
+    >>> y, x = np.mgrid[:40, :60] + 0.5
+    >>> image = 80.0 + 100 * (np.hypot(x - 15, y - 12) < 3) + 100 * (np.hypot(x - 40, y - 25) < 3)
+    >>> objects = geoppd.detect(image, size=("5px", "8px"))
+    >>> objects[["x_px", "y_px"]].round().to_numpy().tolist()
+    [[15.0, 12.0], [40.0, 25.0]]
+    """
+    given = locals()
+    settings = Settings(**{field.name: given[field.name] for field in fields(Settings)})
+    batches: list[geopandas.GeoDataFrame] = []
+    outputs = Outputs(output, preview, overwrite, resumable=_is_path(source), keep=batches.append)
+    with open_image(source, settings, workers, scheduler) as (raster, pool):
+        record = detect_in(raster, settings, outputs, pool, tile_size, progress)
+    # Zones that miss the image have a warning of their own.
+    if settings.zones is None and saw_no_ground(record["summary"]):
+        warnings.warn(NO_GROUND, GeoppdWarning, stacklevel=3)
+    objects = pandas.concat(batches, ignore_index=True)
+    objects.attrs["geoppd"] = record
+    return objects
+
+
+@with_config
+def detect_to_file(
+    source: Any,
+    output: PathLike,
+    *,
+    config: PathLike | None = None,
+    preview: PathLike | None = None,
+    overwrite: bool = False,
+    tile_size: int | None = None,
+    workers: int | None = None,
+    scheduler: Any = None,
+    progress: Progress | None = None,
+    **options: Any,
+) -> dict[str, Any]:
+    """Like `detect`, but the objects go straight to `output` and are never all in memory.
+
+    Returns
+    -------
+    dict
+        The run's summary, with the `count`.
+    """
+    settings = Settings(**options)
+    outputs = Outputs(output, preview, overwrite, resumable=_is_path(source))
+    with open_image(source, settings, workers, scheduler) as (raster, pool):
+        return detect_in(raster, settings, outputs, pool, tile_size, progress)["summary"]
+
+
+@dataclass(frozen=True)
+class Outputs:
+    """Where objects go: to a layer, a picture, and a function that keeps them.
+
+    `resumable` says that the pixels come straight from the raster's files, so that a checkpoint is safe.
+    """
+
+    layer: PathLike | None = None
+    preview: PathLike | None = None
+    overwrite: bool = False
+    resumable: bool = False
+    keep: Consumer | None = None
+
+
+def _is_path(source: Any) -> bool:
+    return isinstance(source, str | os.PathLike)
+
+
+@contextmanager
+def open_image(
+    source: Any, settings: Settings, workers: int | None, scheduler: Any
+) -> Iterator[tuple[Raster, Scheduler]]:
+    """The open image and the workers for it, which stop before it is closed."""
+    with ExitStack() as stack, open_scheduler(workers, scheduler) as pool:
+        raster = open_on(pool, source, settings.resolution)
+        # After Ctrl-C the workers are not waited for, and one may hold a lock that closing needs.
+        if raster is not source:
+            stack.push(lambda kind, *_: None if kind is KeyboardInterrupt else raster.close())
+        yield raster, pool
+
+
+def open_on(scheduler: Scheduler, source: Any, resolution: str | None) -> Raster:
+    """Open an image. Even that reads some pixels, so with a cluster a worker does it."""
+    if not (scheduler.is_remote and _is_path(source)):
+        return open_raster(source, resolution=resolution)
+    path = os.fspath(source)
+    raster = scheduler.call(open_raster, path if is_remote(path) else Path(path).expanduser().absolute())
+    if resolution is not None:  # Here, so that any warning reaches the user.
+        raster.grid = with_resolution(raster.grid, resolution, raster.name)
+    return raster
+
+
+def detect_in(
+    raster: Raster,
+    settings: Settings,
+    outputs: Outputs,
+    scheduler: Scheduler,
+    tile_size: int | None = None,
+    progress: Progress | None = None,
+) -> dict[str, Any]:
+    """Check the outputs, run the detection, and finish them. Gives the record, without the zones' shapes."""
+    settings = with_zones_read(settings)
+    guard: dict[str, Any] = {
+        "overwrite": outputs.overwrite,
+        "inputs": [*raster.files, *input_files(settings)],
+    }
+    layer, preview = (None if path is None else Path(path) for path in (outputs.layer, outputs.preview))
+    with ExitStack() as stack:
+        consumers: list[Consumer] = []
+        if layer is not None:
+            geometry_type = GEOMETRY_TYPES[settings.geometry]
+            writer = LayerWriter(
+                layer, crs=raster.grid.crs, geometry_type=geometry_type, to_crs=settings.crs, **guard
+            )
+            consumers.append(stack.enter_context(writer).write)
+            if settings.zones is not None:
+                check_destination(table_path(layer), **guard)
+        if (keep := outputs.keep) is not None:
+            crs = choose_crs(GEOPACKAGE, raster.grid.crs, settings.crs)
+            consumers.append(keep if settings.crs is None else lambda rows: keep(rows.to_crs(crs)))
+        if preview is not None:
+            from geoppd.detection.preview import (  # Pillow takes a while to import.
+                Preview,
+                check_preview_name,
+            )
+
+            check_preview_name(preview)
+            check_destination(preview, **guard)
+
+        run = Run(raster, settings, tile_size, scheduler)
+        if preview is not None:
+            picture = Preview(raster, run.object_length_px)
+            consumers.append(picture.add)
+        checkpoint = (
+            run.checkpoint(checkpoint_path(layer)) if layer is not None and outputs.resumable else None
+        )
+        for rows in run.batches(scheduler, progress, checkpoint):
+            for consume in consumers:
+                consume(rows)
+
+        record, table = record_of(run), run.zone_table
+        if layer is not None:
+            writer.finish(record, run.footprint())
+            if table is not None:
+                write_table(table_path(layer), table)
+            elif outputs.overwrite:
+                table_path(layer).unlink(missing_ok=True)
+        if checkpoint is not None:
+            checkpoint.remove()
+        if preview is not None:
+            picture.save(preview)
+    if table is not None:
+        record["summary"]["zones"] = table_rows(table)
+    return {name: value for name, value in record.items() if name not in ("zones", "exclude")}

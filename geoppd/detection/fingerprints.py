@@ -1,0 +1,51 @@
+"""Telling whether an image or the settings have changed."""
+
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from geoppd._version import __version__
+from geoppd.base.digests import digest, file_digest, stamp
+from geoppd.base.units import ObjectSize
+from geoppd.detection.inputs import with_zones_read
+from geoppd.detection.settings import Settings
+
+if TYPE_CHECKING:
+    from geoppd.raster import Raster
+
+
+# A GIS adds these when it shows an image. What they can change is in the header.
+_DERIVED = (".aux.xml", ".ovr")
+
+
+def image_digest(raster: Raster, *, by_content: bool = True) -> str | None:
+    """Changes with an image's pixels or georeferencing. None where nothing would tell of a change."""
+    files = [file for file in raster.files if not file.name.lower().endswith(_DERIVED)]
+    versions = [file_digest(file) if by_content and file.is_file() else stamp(file) for file in files]
+    if not files:
+        versions = [None if raster.path is None else stamp(raster.path)]
+    if None in versions:
+        return None
+    header, grid = raster.header, raster.header.grid
+    crs = None if grid.crs is None else grid.crs.srs
+    return digest([versions, grid.transform[:6], grid.bend, crs, header.labels, header.nodata])
+
+
+def model_digest(model: Any) -> str | None:
+    return file_digest(Path(model).expanduser()) if isinstance(model, str | os.PathLike) else None
+
+
+def settings_digest(settings: Settings) -> str:
+    """Changes with the settings, the content of the files that they name, and the version of geoppd."""
+    settings = with_zones_read(settings)
+    numbers = ("threshold", "max_overlap", "overlap_cost")
+    values: dict[str, Any] = vars(settings) | {
+        "version": __version__,
+        "size": settings.size and str(ObjectSize.parse(settings.size)),
+        "polarity": settings.polarity or (None if settings.model else "auto"),
+        "model": model_digest(settings.model),
+        "zones": settings.zones and settings.zones.digest,
+        "exclude": settings.exclude and settings.exclude.digest,
+        "zone_column": None,
+    }
+    return digest(values | {name: float(values[name]) for name in numbers if values[name] is not None})

@@ -1,0 +1,67 @@
+"""What a finished run says of itself: its summary, and the record stored with its result."""
+
+import math
+import time
+from typing import Any
+
+import numpy as np
+
+from geoppd._version import __version__
+from geoppd.detection.fingerprints import model_digest
+from geoppd.detection.inputs import image_record
+from geoppd.detection.run import ENERGY_UNIT, Run
+
+# Reprojected zones leave slivers up to this large.
+_SLIVER_M2 = 0.01
+NO_GROUND = (
+    "No ground was surveyed: every pixel is transparent or nodata, excluded, or outside the zones. This is not a "
+    "count of zero."
+)
+
+
+def summary_of(run: Run) -> dict[str, Any]:
+    """The count, and what was used to reach it."""
+    grid, valid_share = run.raster.grid, run.valid_share()
+    area = (
+        None
+        if grid.pixel_size is None
+        else valid_share * grid.width * grid.height * math.prod(grid.pixel_size)
+    )
+    return {
+        "count": run.count,
+        "area_m2": None if area is None else round(area, 3),
+        "valid_share": round(valid_share, 6),
+        **run.model.describe(run.raster),
+        "solver": run.settings.solver,
+        "energy": round(run.energy * ENERGY_UNIT, 4),
+        "optimal_share": round(run.optimal / run.count, 6) if run.count and run.proves else None,
+        "seconds": round(time.perf_counter() - run.started, 3),
+        "seam_seconds": round(run.seam_seconds, 3),
+        "resumed_tiles": run.resumed,
+    }
+
+
+def record_of(run: Run) -> dict[str, Any]:
+    """What is stored with a result so that it can be understood and reproduced."""
+    return {
+        "version": __version__,
+        "image": image_record(run.raster),
+        "settings": {name: _plain(value) for name, value in vars(run.settings).items()},
+        "model_sha256": model_digest(run.settings.model),
+        "summary": summary_of(run),
+        **({} if run.zones is None else run.zones.record()),
+    }
+
+
+def saw_no_ground(summary: dict[str, Any]) -> bool:
+    area = summary["area_m2"]
+    return not summary["count"] and (summary["valid_share"] == 0 if area is None else area < _SLIVER_M2)
+
+
+def _plain(value: Any) -> Any:
+    """A setting as JSON holds it."""
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    if isinstance(value, np.generic):
+        return value.item()
+    return value if value is None or isinstance(value, str | int | float) else str(value)

@@ -1,0 +1,184 @@
+"""One image with one set of settings, as a stream of batches of objects."""
+
+import math
+import os
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from functools import cached_property
+from itertools import islice
+from pathlib import Path
+
+import geopandas
+import numpy as np
+import pandas
+import shapely
+
+from geoppd.base.checks import check_whole_number
+from geoppd.base.digests import digest
+from geoppd.base.window import Window
+from geoppd.detection.fingerprints import image_digest, settings_digest
+from geoppd.detection.inputs import image_record, with_zones_read
+from geoppd.detection.model_choice import model_for
+from geoppd.detection.settings import Settings
+from geoppd.energy.pairs import Prior
+from geoppd.models.model import Model
+from geoppd.raster import Raster
+from geoppd.raster.plane import WorkingGrid
+from geoppd.raster.upright import upright
+from geoppd.results.columns import DECIMALS, centres_px, flip_rows, object_rows
+from geoppd.solvers.methods import method_for
+from geoppd.tiling.checkpoint import Checkpoint
+from geoppd.tiling.footprint import Footprint
+from geoppd.tiling.scheduler import InlineScheduler, Scheduler
+from geoppd.tiling.seams import Chooser, SeamPass
+from geoppd.tiling.tiles import TileJob, TileResult, blocks_near, plan_tiles, tile_shape
+from geoppd.zones.placement import place_zones
+from geoppd.zones.table import Ground, warn_if_missed, zone_table
+
+Progress = Callable[[float, int], None]
+"""Called with the share of the work that is done and the number of objects so far."""
+
+MIN_TILE_SIZE, MAX_TILE_SIZE = 16, 65536
+# Energies are added as whole numbers of this unit, so that the total does not depend on the batches.
+ENERGY_UNIT = 2.0**-30
+
+
+class Run:
+    """Detection in one image. `batches` does the work; `footprint` and the tallies then say what it found.
+
+    The model is estimated from the whole image whatever the zones, on a worker if `scheduler` is a cluster.
+    """
+
+    def __init__(
+        self,
+        raster: Raster,
+        settings: Settings,
+        tile_size: int | None = None,
+        scheduler: Scheduler | None = None,
+    ) -> None:
+        if tile_size is not None:
+            check_whole_number("tile_size", tile_size, MIN_TILE_SIZE, MAX_TILE_SIZE)
+        self.started = time.perf_counter()
+        self.raster, self.settings = raster, with_zones_read(settings)
+        self._ground = Ground.of_image(image_record(self.raster), settings.resolution)
+        layers = self.settings.zones, self.settings.exclude
+        self.zones = place_zones(*layers, raster.grid.crs, self._ground.is_photo) if any(layers) else None
+        self._view = raster = upright(raster)
+        self.model = _find_model(raster, settings, scheduler or InlineScheduler())
+        step, (_, length) = self.model.working_scale(raster.grid)
+        self.object_length_px = length * max(step)
+        evidence = self.model.evidence(raster)
+        self._tile_shape = tile_shape(tile_size, step)
+        grid = WorkingGrid(raster, self.model.weights, step, rows_kept=self._tile_shape[0] + 384)
+        prior = Prior(self.model.max_overlap, float(settings.overlap_cost))
+        method = method_for(settings.solver, evidence, prior, settings.seed)
+        chooser = Chooser(prior, method.solver, math.ceil(length))
+        self.proves = method.proves
+        wanted = None if self.zones is None else blocks_near(self.zones.touch, grid, chooser.influence)
+        self._job = TileJob(grid, method.propose, method.margin, chooser, Footprint(grid.window), wanted)
+        self._valid = self._job.footprint.blank()
+        self.count = self.optimal = self.energy = self.resumed = 0
+        self._zone_counts = np.zeros(0 if self.zones is None else len(self.zones.names), int)
+        self.seam_seconds = 0.0
+
+    def checkpoint(self, path: Path) -> Checkpoint | None:
+        """A checkpoint that only the same work on the same image can resume. None if a change would not show."""
+        image = image_digest(self.raster, by_content=False)
+        work = [settings_digest(self.settings), self.model.weights, self._tile_shape]
+        return None if image is None else Checkpoint(path, digest([image, *work]))
+
+    def batches(
+        self, scheduler: Scheduler, progress: Progress | None = None, checkpoint: Checkpoint | None = None
+    ) -> Iterator[geopandas.GeoDataFrame]:
+        """Rows in reading order, a batch for each row of tiles; at least one batch, though it may be empty."""
+        job, area = self._job, self._job.grid.window
+        seams = SeamPass(job.chooser, scheduler.map)
+        all_cells = job.footprint.cells(area)
+        results = self._tile_results(scheduler, checkpoint)
+        done, total = 0, sum(1 for _ in self._wanted_tiles())
+        for tile in plan_tiles(area, self._tile_shape):
+            if job.wants(tile):
+                _, outcome, valid = next(results)
+                seams.add(outcome)
+                self._valid[job.footprint.cells(tile).slices_in(all_cells)] = valid
+                done += 1
+            if tile.right == area.right:
+                is_last = tile.bottom == area.bottom
+                started = time.perf_counter()
+                objects = seams.advance(math.inf if is_last else tile.bottom)
+                self.seam_seconds += time.perf_counter() - started
+                if len(objects) or is_last:
+                    yield self._rows(objects)
+            if progress is not None:
+                progress(done / total if total else 1.0, self.count)
+        if checkpoint is not None:
+            checkpoint.close()
+
+    def _wanted_tiles(self) -> Iterator[Window]:
+        return filter(self._job.wants, plan_tiles(self._job.grid.window, self._tile_shape))
+
+    def _tile_results(self, scheduler: Scheduler, checkpoint: Checkpoint | None) -> Iterator[TileResult]:
+        if checkpoint is not None:
+            for result in checkpoint.replay(self._wanted_tiles()):
+                self.resumed += 1
+                yield result
+        for result in scheduler.map(self._job, islice(self._wanted_tiles(), self.resumed, None)):
+            if checkpoint is not None:
+                checkpoint.add(result)
+            yield result
+
+    def _rows(self, objects: np.ndarray) -> geopandas.GeoDataFrame:
+        step, grid = self._job.grid.step, self._view.grid
+        if self.zones is not None:
+            counts, point, zone = self.zones.members(
+                np.column_stack(grid.to_map(*centres_px(objects, step, grid)))
+            )
+            objects = objects.compress(counts)
+            self._zone_counts += np.bincount(zone, minlength=len(self._zone_counts))
+        rows = object_rows(objects, self.count + 1, step, grid, self.settings.geometry)
+        if self._view is not self.raster:
+            flip_rows(rows, grid.height)
+        if self.zones is not None and self.zones.layer is not None:
+            rows.insert(len(DECIMALS), "zone", pandas.Series(self.zones.label(point, zone), dtype=str))
+        self.count += len(objects)
+        self.optimal += int(objects["optimal"].sum())
+        self.energy += int(
+            np.rint((objects["energy"] + objects["pair_energy"]) / ENERGY_UNIT).astype(int).sum()
+        )
+        return rows
+
+    def footprint(self) -> shapely.MultiPolygon:
+        """The valid area in the zones less the exclusions, on the map."""
+        return self._footprint
+
+    @cached_property
+    def _footprint(self) -> shapely.MultiPolygon:
+        outline = self._job.footprint.outline(self._valid, self._job.grid.step, self._view.grid)
+        if self.zones is None:
+            return outline
+        footprint = self.zones.clip(shapely.make_valid(outline))
+        warn_if_missed(self.zones, footprint, self._ground, self.raster.name)
+        return footprint
+
+    @cached_property
+    def zone_table(self) -> pandas.DataFrame | None:
+        """The table of `geoppd.count`, if there are zones."""
+        if self.zones is None or self.zones.layer is None:
+            return None
+        return zone_table(self.zones, self._zone_counts, self.count, self._footprint, self._ground)
+
+    def valid_share(self) -> float:
+        """The share of the image that was surveyed."""
+        if self.zones is None:
+            return self._job.footprint.share(self._valid)
+        grid = self.raster.grid
+        return self._footprint.area / (self._ground.pixel_area * grid.width * grid.height)
+
+
+def _find_model(raster: Raster, settings: Settings, scheduler: Scheduler) -> Model:
+    settings = replace(settings, zones=None, exclude=None, zone_column=None)
+    if scheduler.is_remote and isinstance(settings.model, str | os.PathLike):
+        # A worker has a working folder of its own.
+        settings = replace(settings, model=Path(settings.model).expanduser().absolute())
+    return scheduler.call(model_for, raster, settings)

@@ -1,0 +1,1 @@
+"""What an object looks like, and the file that stores it."""

@@ -1,0 +1,95 @@
+"""A result as it is now, after any editing, with its zones."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import geopandas
+import numpy as np
+import pandas
+import shapely
+
+from geoppd.base.destination import PathLike
+from geoppd.vector.layers import LayerSource, reproject
+from geoppd.vector.record import of_detection
+from geoppd.vector.result import read_detections
+from geoppd.vector.shapes import centres
+from geoppd.zones.layers import ZoneLayer, read_exclusions, read_zones, stored_layers
+from geoppd.zones.placement import Zones, place_zones
+from geoppd.zones.table import Ground, warn_if_missed, zone_table
+
+
+@dataclass(frozen=True, eq=False)
+class Survey:
+    """A result as it is now, after any editing, with its zones. All of it is in the image's CRS.
+
+    Attributes
+    ----------
+    objects
+        The rows that lie in the zones and outside the exclusions.
+    xy
+        Their centres, (n, 2), taken from their geometry.
+    outside
+        How many other rows the layer has.
+    footprint
+        The valid ground in the zones less the exclusions. None if the layer has lost its record.
+    members
+        Indexes into `objects` and into ``zones.names``: a pair for each zone that holds each object.
+    """
+
+    objects: geopandas.GeoDataFrame
+    xy: np.ndarray
+    outside: int
+    footprint: shapely.Geometry | None
+    zones: Zones
+    members: tuple[np.ndarray, np.ndarray]
+    ground: Ground
+    record: dict[str, Any] | None
+
+    @cached_property
+    def table(self) -> pandas.DataFrame:
+        """What `count` returns."""
+        counts = np.bincount(self.members[1], minlength=len(self.zones.names))
+        table = zone_table(self.zones, counts, len(self.objects), self.footprint, self.ground)
+        table.attrs["geoppd"] = {"count": len(self.objects), "outside": self.outside}
+        return table
+
+
+def read_survey(
+    result: PathLike,
+    *,
+    zones: LayerSource | ZoneLayer | None = None,
+    exclude: LayerSource | ZoneLayer | None = None,
+    zone_column: str | None = None,
+) -> Survey:
+    """Read a result with the zones and exclusions stored in it, or with others in their place."""
+    objects, record, footprint = read_detections(result)
+    record = of_detection(record)
+    stored = stored_layers(record)
+    if record is None:
+        ground = Ground(objects.crs, is_photo=objects.crs is None and bool(objects.total_bounds[3] <= 0))
+    else:
+        ground = Ground.of_image(record["image"], record["settings"].get("resolution"))
+    placed = place_zones(
+        stored.get("zones") if zones is None else read_zones(zones, zone_column),
+        stored.get("exclude") if exclude is None else read_exclusions(exclude),
+        ground.crs,
+        ground.is_photo,
+    )
+    if footprint is not None:
+        footprint = shapely.make_valid(reproject(footprint, objects.crs, ground.crs))
+        if zones is not None or exclude is not None:
+            footprint = placed.clip(footprint)
+            warn_if_missed(placed, footprint, ground, str(result))
+        if footprint.area < ground.pixel_area:  # A sliver from reprojection.
+            footprint = shapely.MultiPolygon()
+    if objects.crs is not None and ground.crs is not None and objects.crs != ground.crs:
+        objects = objects.to_crs(ground.crs)
+    xy = centres(objects)
+    counts, point, zone = placed.members(xy)
+    if not counts.all():
+        objects, xy = objects[counts].reset_index(drop=True), xy[counts]
+    if placed.layer is not None:
+        objects["zone"] = placed.label(point, zone)
+    members = (np.cumsum(counts) - 1)[point], zone
+    return Survey(objects, xy, int((~counts).sum()), footprint, placed, members, ground, record)

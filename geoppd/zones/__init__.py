@@ -1,0 +1,1 @@
+"""Zones and exclusions: read, put on a map, and counted by."""

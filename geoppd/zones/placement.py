@@ -1,0 +1,122 @@
+"""Zones less exclusions on one map: which ground they cover, and which objects they hold."""
+
+from collections.abc import Iterator
+from functools import cached_property, lru_cache
+from typing import Any
+
+import numpy as np
+import shapely
+from pyproj import CRS
+
+from geoppd.vector.shapes import points_in, polygons_of
+from geoppd.zones.layers import ZoneLayer
+
+_VERTICES_A_PIECE = 512
+_MOST_CUTS = 24
+_NUDGE = (7, 13)
+
+
+class Zones:
+    """Named polygons and excluded ground, in `crs`. With no `layer`, all that is not excluded counts.
+
+    Attributes
+    ----------
+    names, shapes
+        The zones in the order of their layer, as drawn: they may overlap, and exclusions are not cut out.
+    excluded
+        The polygons to leave out.
+    """
+
+    def __init__(
+        self, layer: ZoneLayer | None, exclusions: ZoneLayer | None, crs: CRS | None, is_photo: bool = False
+    ) -> None:
+        self.layer, self.exclusions, self.crs = layer, exclusions, crs
+        self.names = [] if layer is None else layer.names
+        self.shapes, self.excluded = (
+            np.empty(0, object) if drawn is None else drawn.shapes_in(crs, is_photo=is_photo)
+            for drawn in (layer, exclusions)
+        )
+        self._areas = shapely.area(self.shapes)
+
+    def record(self) -> dict[str, Any]:
+        """What a result stores, so that it can be counted again without the layers."""
+        layers = {"zones": self.layer, "exclude": self.exclusions}
+        return {name: layer.record for name, layer in layers.items() if layer is not None}
+
+    def members(self, xy: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Which of the points (n, 2) count, and the indexes of each pair of such a point and a zone that holds it.
+
+        The pairs are ordered by point, and then from the smallest zone to the largest.
+        """
+        # A nudge in the last digits puts a point on the line between two zones in just one of them.
+        nudged = xy + np.spacing(np.abs(xy) + 1) * _NUDGE
+        counts = np.ones(len(xy), bool)
+        counts[points_in(self.excluded, nudged)[1]] = False
+        zone, point = points_in(self.shapes, nudged)
+        zone, point = zone[counts[point]], point[counts[point]]
+        if self.layer is not None:
+            counts = np.bincount(point, minlength=len(xy)) > 0
+        order = np.lexsort((zone, self._areas[zone], point))
+        return counts, point[order], zone[order]
+
+    def label(self, point: np.ndarray, zone: np.ndarray) -> np.ndarray:
+        """From the pairs of `members`, the name of the smallest zone for each point that counts."""
+        return self._names[zone[np.diff(point, prepend=-1) > 0]]
+
+    def touch(self, shapes: np.ndarray) -> np.ndarray:
+        """Whether each shape may hold ground that counts."""
+        touches = np.full(len(shapes), self.layer is None)
+        tree = shapely.STRtree(shapes)
+        touches[tree.query(self.shapes, "intersects")[1]] = True
+        touches[tree.query(self._excluded_parts, "contains_properly")[1]] = False
+        return touches
+
+    def clip(self, area: shapely.Geometry) -> shapely.MultiPolygon:
+        """The part of an area that counts."""
+        if self.layer is not None:
+            near = shapely.STRtree(self.shapes).query(area, "intersects")
+            area = polygons_of(area.intersection(shapely.union_all(self.shapes[np.sort(near)])))
+        return polygons_of(area.difference(self._all_excluded)) if len(self.excluded) else polygons_of(area)
+
+    @cached_property
+    def areas(self) -> np.ndarray:
+        """The area of each zone less the exclusions, in map units."""
+        return np.maximum(self._areas - self.areas_within(self._all_excluded), 0)
+
+    def areas_within(self, area: shapely.Geometry) -> np.ndarray:
+        """How much of each zone lies in `area`, in map units."""
+        pieces = np.array([piece for part in shapely.get_parts(area) for piece in _cut_up(part)], object)
+        piece, zone = shapely.STRtree(self.shapes).query(pieces, "intersects")
+        shared = shapely.area(shapely.intersection(pieces[piece], self.shapes[zone]))
+        return np.bincount(zone, shared, len(self.shapes)).astype(float)
+
+    @cached_property
+    def _names(self) -> np.ndarray:
+        return np.array(self.names, object)
+
+    @cached_property
+    def _all_excluded(self) -> shapely.Geometry:
+        return shapely.union_all(self.excluded)
+
+    @cached_property
+    def _excluded_parts(self) -> np.ndarray:
+        return shapely.get_parts(self._all_excluded)
+
+
+place_zones = lru_cache(maxsize=4)(Zones)
+"""`Zones`, shared by the images of a batch that have the same CRS."""
+
+
+def _cut_up(shape: shapely.Geometry, cuts: int = 0) -> Iterator[shapely.Geometry]:
+    """Pieces with few vertices, so that overlaying many zones on one long outline is not quadratic."""
+    if shapely.get_num_coordinates(shape) <= _VERTICES_A_PIECE or cuts == _MOST_CUTS:
+        yield shape
+        return
+    left, bottom, right, top = shape.bounds
+    x, y = (left + right) / 2, (bottom + top) / 2
+    if right - left > top - bottom:
+        halves = shapely.box((left, x), bottom, (x, right), top)
+    else:
+        halves = shapely.box(left, (bottom, y), right, (y, top))
+    for half in shapely.intersection(shape, halves):
+        yield from _cut_up(polygons_of(half), cuts + 1)
