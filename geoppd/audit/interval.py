@@ -1,4 +1,4 @@
-"""The corrected total and its interval, from arrays. docs/audit.md explains the method."""
+"""The corrected total and its interval, from arrays. docs/methods/audit.md explains the method."""
 
 import math
 from typing import NamedTuple
