@@ -7,6 +7,10 @@ from typing import Any
 
 from geoppd.base.errors import SettingError
 
+# Low and high, for an option and for a model's file alike.
+THRESHOLDS = (0.001, 1000)
+OVERLAPS = (0, 0.99)
+
 
 def check_choice(name: str, value: object, choices: Sequence[str]) -> None:
     if value not in choices:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from geoppd.base.checks import check_choice, check_number, check_whole_number
+from geoppd.base.checks import OVERLAPS, THRESHOLDS, check_choice, check_number, check_whole_number
 from geoppd.base.errors import SettingError
 from geoppd.base.units import ObjectSize, parse_length
 
@@ -50,9 +50,9 @@ class Settings:
         check_choice("solver", self.solver, SOLVERS)
         check_choice("geometry", self.geometry, GEOMETRIES)
         if self.threshold is not None:
-            check_number("threshold", self.threshold, 0.01, 1000)
+            check_number("threshold", self.threshold, *THRESHOLDS)
         if self.max_overlap is not None:
-            check_number("max_overlap", self.max_overlap, 0, 0.99)
+            check_number("max_overlap", self.max_overlap, *OVERLAPS)
         check_number("overlap_cost", self.overlap_cost, 0, 1000)
         if self.overlap_cost and self.solver in _CUT_SOLVERS:
             raise SettingError(
