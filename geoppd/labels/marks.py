@@ -1,5 +1,6 @@
 """The label file formats. Each is read into marks, which know nothing of an image's pixels yet."""
 
+import codecs
 import json
 import re
 from collections.abc import Sequence
@@ -14,6 +15,7 @@ import pandas as pd
 from numpy.typing import NDArray
 from pyproj import CRS
 
+from geoppd.base.column_names import CORNER_COLUMNS, IMAGE_COLUMNS
 from geoppd.base.errors import InputError, SettingError
 from geoppd.base.file_names import LAYER_SUFFIXES
 from geoppd.base.presence import exists
@@ -30,14 +32,9 @@ from geoppd.vector.layers import (
 from geoppd.vector.result import Result, read_result
 from geoppd.vector.shapes import centres
 
-TABLE_SUFFIXES = (".csv", ".tsv", ".txt")
-LABEL_SUFFIXES = (*TABLE_SUFFIXES, ".xml", ".pnt", *LAYER_SUFFIXES)
-
-_BOX = ("xmin", "ymin", "xmax", "ymax")
-_PIXEL_COLUMNS = (_BOX, ("x", "y"), ("x_px", "y_px"))
+_PIXEL_COLUMNS = (*CORNER_COLUMNS, ("x", "y"), ("x_px", "y_px"))
 _DEGREE_COLUMNS = (("longitude", "latitude"), ("lon", "lat"), ("long", "lat"), ("lng", "lat"))
-_MAP_COLUMNS = (("easting", "northing"),)
-_IMAGE_COLUMNS = ("image_path", "image", "images", "image_name", "filename", "file_name", "file")
+_LAYOUTS = (*_PIXEL_COLUMNS, *_DEGREE_COLUMNS, ("easting", "northing"))
 _CLASS_COLUMNS = ("label", "labels", "class", "classname", "class_name", "species", "category", "type")
 
 
@@ -62,26 +59,33 @@ class Marks:
 def read_marks(source: LayerSource, *, class_column: str | None = None) -> list[Marks]:
     """Read any label file, or a data frame: one entry for each image that it labels."""
     if isinstance(source, gpd.GeoDataFrame | gpd.GeoSeries):
-        objects = read_layer(source, prefer="labels")
-        return [_from_layer(Result(objects, None, None), source_name(source), class_column)]
+        result = Result(read_layer(source, prefer="labels"), None, None)
+        return [_from_layer(result, source_name(source), class_column)]
     if isinstance(source, pd.DataFrame | np.ndarray):
-        return [_from_pixels(source, class_column)]
+        return _from_table(_as_table(source), class_column)
     path, layer = split_layer_name(source)
-    suffix = path.suffix.lower()
     if not exists(path):
         raise InputError(f"There is no file or folder {path}. Check the name.")
-    if suffix in LAYER_SUFFIXES:
+    if path.suffix.lower() in LAYER_SUFFIXES:
         return [_read_gis_file(path, layer, class_column)]
-    if suffix == ".pnt":
-        return _read_dotdotgoose(path)
-    if suffix == ".xml":
-        return [_read_cell_counter(path)]
-    if suffix in TABLE_SUFFIXES:
-        return _read_label_table(path, class_column)
-    raise InputError(
-        f"{path} is not a kind of label file that geoppd reads. Use one of {', '.join(LABEL_SUFFIXES)}; "
-        "save a spreadsheet as 'CSV UTF-8'."
-    )
+    try:
+        with path.open("rb") as file:
+            start = file.read(1024).removeprefix(codecs.BOM_UTF8).lstrip()
+        if not start:
+            raise ValueError("it is empty")
+        if start.startswith((b"{", b"<")):
+            return (_read_dotdotgoose if start.startswith(b"{") else _read_cell_counter)(path)
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}.") from error
+    except (ValueError, LookupError, TypeError, AttributeError, RecursionError, SyntaxError) as error:
+        raise InputError(
+            f"{path} is not a whole file of labels ({type(error).__name__}: {error}). Save it again in the "
+            "program that made it."
+        ) from error
+    table = read_table(path, needs=_LAYOUTS)
+    if table.has("x_map", "y_map"):
+        return [_from_layer(read_result(path), str(path), class_column)]
+    return _from_table(table, class_column)
 
 
 def keep_classes(all_marks: Sequence[Marks], classes: Sequence[str] | str | None) -> list[Marks]:
@@ -140,26 +144,16 @@ def _from_layer(result: Result, origin: str, class_column: str | None) -> Marks:
     )
 
 
-def _from_pixels(source: pd.DataFrame | np.ndarray, class_column: str | None) -> Marks:
-    """The labels of one image, from an array of x and y or a data frame with the pixel columns of a table."""
-    is_pairs = isinstance(source, np.ndarray) and source.shape[1:] == (2,)
-    frame = (
-        pd.DataFrame(source, columns=["x", "y"])
-        if is_pairs
-        else pd.DataFrame(source if source.ndim == 2 else None)
-    )
-    frame = frame.rename(columns=lambda title: column_key(str(title)))
-    columns = next((list(names) for names in _PIXEL_COLUMNS if set(names) <= set(frame)), None)
-    values = None if columns is None else frame[columns].apply(pd.to_numeric, errors="coerce").to_numpy(float)
-    has_many_images = any(frame[name].nunique() > 1 for name in _IMAGE_COLUMNS if name in frame)
-    if values is None or not np.isfinite(values).all() or has_many_images:
-        raise SettingError(
-            f"The labels in this {type(source).__name__} must be pixels of one image: an array of shape (n, 2), "
-            "or columns x and y, with a number in every cell. Give others as a CSV file or a GeoDataFrame."
-        )
-    column = _class_column(list(frame), class_column, source_name(source))
-    classes = None if column is None else _class_names(frame[column])
-    return Marks(source_name(source), (values[:, :2] + values[:, -2:]) / 2, "pixels", classes=classes)
+def _as_table(source: pd.DataFrame | np.ndarray) -> Table:
+    if isinstance(source, np.ndarray):
+        is_pairs = source.shape[1:] == (2,) and pd.notna(source).all()
+        source = pd.DataFrame(source, columns=["x", "y"]) if is_pairs else pd.DataFrame()
+    cells = source.convert_dtypes().astype("string[pyarrow]").fillna("").set_axis(range(1, len(source) + 1))
+    titles = list(map(str, cells.columns))
+    table = Table(Path(source_name(source)), titles, cells.set_axis(range(len(titles)), axis=1), ",")
+    if not any(table.has(*names) for names in _LAYOUTS):
+        raise SettingError("Give labels as numbers of shape (n, 2), or a data frame with columns x and y.")
+    return table
 
 
 def _class_column(titles: list[str], named: str | None, origin: str) -> str | None:
@@ -176,23 +170,14 @@ def _class_names(column: pd.Series) -> NDArray[np.str_]:
     return column.convert_dtypes().astype("string").fillna("").str.strip().to_numpy(str)
 
 
-def _read_label_table(path: Path, class_column: str | None) -> list[Marks]:
-    layouts = (*_PIXEL_COLUMNS, *_DEGREE_COLUMNS, *_MAP_COLUMNS)
-    table = read_table(path, needs=layouts)
-    if table.has("x_map", "y_map"):
-        return [_from_layer(read_result(path), str(path), class_column)]
-    columns = next(names for names in layouts if table.has(*names))
-    image_column = table.first_of(_IMAGE_COLUMNS)
+def _from_table(table: Table, class_column: str | None) -> list[Marks]:
+    path, columns = table.path, next(names for names in _LAYOUTS if table.has(*names))
+    image_column = table.first_of(IMAGE_COLUMNS)
     xy = _table_positions(table, columns, allow_blank=image_column is not None)
     column = _class_column(table.titles, class_column, str(path))
     classes = None if column is None else _class_names(table.text(column))
-    marks = Marks(
-        str(path),
-        xy,
-        "pixels" if columns in _PIXEL_COLUMNS else "map",
-        WGS84 if columns in _DEGREE_COLUMNS else None,
-        classes,
-    )
+    crs = WGS84 if columns in _DEGREE_COLUMNS else None
+    marks = Marks(str(path), xy, "pixels" if columns in _PIXEL_COLUMNS else "map", crs, classes)
     is_label = ~np.isnan(xy[:, 0])
 
     def subset(rows: NDArray[np.intp], image: str | None) -> Marks:
@@ -212,17 +197,10 @@ def _table_positions(table: Table, columns: tuple[str, ...], *, allow_blank: boo
     blank = np.isnan(values)
     for name, gaps in zip(columns, blank.T, strict=True):
         table.require(~gaps | blank.all(axis=1), name, "a number")
-    if columns != _BOX:
+    if len(columns) == 2:
         return values
     values[(values == 0).all(axis=1)] = np.nan
     return (values[:, :2] + values[:, 2:]) / 2
-
-
-def _read_bytes(path: Path) -> bytes:
-    try:
-        return path.read_bytes()
-    except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror}.") from error
 
 
 def _from_clicks(path: Path, clicks: list[tuple[str, Any, Any]], image: str | None, offset: float) -> Marks:
@@ -234,41 +212,30 @@ def _from_clicks(path: Path, clicks: list[tuple[str, Any, Any]], image: str | No
 
 
 def _read_dotdotgoose(path: Path) -> list[Marks]:
-    try:
-        clicks = {
-            image: [(name, point["x"], point["y"]) for name, points in by_class.items() for point in points]
-            for image, by_class in json.loads(_read_bytes(path))["points"].items()
-        }
-        # Merely opening an image gives it an entry, so one without points is not known to be empty.
-        marks = [_from_clicks(path, points, image, 0) for image, points in clicks.items() if points]
-    except (ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
-        raise InputError(
-            f"{path} is not a whole DotDotGoose file ({type(error).__name__}: {error}). Save it again there."
-        ) from error
-    if not marks:
-        raise InputError(f"{path} holds no points. Click some in DotDotGoose, and save.")
-    return marks
+    clicks = {
+        image: [(name, point["x"], point["y"]) for name, points in by_class.items() for point in points]
+        for image, by_class in json.loads(path.read_bytes())["points"].items()
+    }
+    if not any(clicks.values()):
+        raise ValueError("it holds no points")
+    # Merely opening an image gives it an entry, so one without points is not known to be empty.
+    return [_from_clicks(path, points, image, 0) for image, points in clicks.items() if points]
 
 
-def _read_cell_counter(path: Path) -> Marks:
+def _read_cell_counter(path: Path) -> list[Marks]:
     # The plugin does not escape the ampersands in names.
-    text = re.sub(rb"&(?!(?:amp|lt|gt|quot|apos|#\w+);)", b"&amp;", _read_bytes(path))
-    try:
-        root = ElementTree.fromstring(text.lstrip())
-        if root.tag != "CellCounter_Marker_File":
-            raise ValueError(f"it starts with <{root.tag}>")
-        clicks = [
-            (
-                kind.findtext("Name") or f"Type {kind.findtext('Type', '').strip()}",
-                marker.findtext("MarkerX", ""),
-                marker.findtext("MarkerY", ""),
-            )
-            for kind in root.iter("Marker_Type")
-            for marker in kind.iter("Marker")
-        ]
-        # Positions are the indexes of pixels.
-        return _from_clicks(path, clicks, root.findtext(".//Image_Filename", "").strip() or None, 0.5)
-    except (ElementTree.ParseError, ValueError, LookupError) as error:
-        raise InputError(
-            f"{path} is not a whole ImageJ Cell Counter file ({error}). Use 'Save Markers' in that plugin."
-        ) from error
+    text = re.sub(rb"&(?!(?:amp|lt|gt|quot|apos|#\w+);)", b"&amp;", path.read_bytes())
+    root = ElementTree.fromstring(text.lstrip())
+    if root.tag != "CellCounter_Marker_File":
+        raise ValueError(f"it starts with <{root.tag}>")
+    clicks = [
+        (
+            kind.findtext("Name") or f"Type {kind.findtext('Type', '').strip()}",
+            marker.findtext("MarkerX", ""),
+            marker.findtext("MarkerY", ""),
+        )
+        for kind in root.iter("Marker_Type")
+        for marker in kind.iter("Marker")
+    ]
+    # Positions are the indexes of pixels.
+    return [_from_clicks(path, clicks, root.findtext(".//Image_Filename", "").strip() or None, 0.5)]

@@ -37,10 +37,7 @@ def pair_with_images(labelled: LayerSource, image: Any, class_column: str | None
     """Read the labels, and find the image of each set. The arguments are those of `read_labels`."""
     folder = cache(Folder)
     path, image_folder = _as_path(labelled), _as_path(image)
-    if image_folder is not None and is_folder(image_folder):
-        image = None
-    else:
-        image_folder = None
+    image, image_folder = (None, image_folder) if image_folder and is_folder(image_folder) else (image, None)
 
     files: Sequence[tuple[Any, Any]] = [(labelled, image)]
     if path is not None and is_image(path):

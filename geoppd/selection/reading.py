@@ -12,17 +12,17 @@ import geopandas as gpd
 import numpy as np
 import pandas as pd
 
+from geoppd.base.column_names import CORNER_COLUMNS, IMAGE_COLUMNS
 from geoppd.base.destination import PathLike
 from geoppd.base.errors import InputError
 from geoppd.base.file_names import LAYER_SUFFIXES
 from geoppd.base.tables import Table, column_key, read_table
 from geoppd.selection.outlines import upright_bounds
+from geoppd.vector.coco import annotations_of, bbox_bounds
 from geoppd.vector.layers import read_layer, source_name, split_layer_name
 
-CORNERS = ("xmin", "ymin", "xmax", "ymax")
-_CORNER_SETS = (CORNERS, ("x_min", "y_min", "x_max", "y_max"), ("x1", "y1", "x2", "y2"))
+CORNERS = CORNER_COLUMNS[0]
 _SCORE_COLUMNS = ("score", "scores", "confidence", "conf", "probability", "prob")
-_IMAGE_COLUMNS = ("image_path", "image_id", "image", "image_name", "filename", "file_name", "file")
 # Codes such as 007, and numbers too long for a float, stay text.
 _PLAIN_NUMBER = r"-?(0|[1-9][0-9]{0,14})([.,][0-9]+)?([eE][+-][0-9]+)?|"
 
@@ -57,7 +57,7 @@ def read_boxes(source: PathLike | pd.DataFrame, score_column: str | None, separa
     elif path.suffix.lower() in LAYER_SUFFIXES:
         frame = read_layer(source, prefer="objects", kind="Polygon")
     else:
-        frame = _typed(read_table(path, needs=_CORNER_SETS), score_names)
+        frame = _typed(read_table(path, needs=CORNER_COLUMNS), score_names)
 
     score = _column(frame, score_names)
     if score is None and len(frame):
@@ -68,7 +68,7 @@ def read_boxes(source: PathLike | pd.DataFrame, score_column: str | None, separa
     scores = np.zeros(0) if score is None else _numbers(frame[score], name)
     # Boxes on a map lie on the same ground, whichever tile they were found in.
     on_map = isinstance(frame, gpd.GeoDataFrame) and frame.crs is not None
-    keys = [] if on_map or (image := _column(frame, _IMAGE_COLUMNS)) is None else [image]
+    keys = [] if on_map or (image := _column(frame, IMAGE_COLUMNS)) is None else [image]
     for wanted in separate if len(frame) else ():
         if (key := _column(frame, [wanted])) is None:
             raise InputError(f"{name} has no column {wanted!r} to separate by. It has {_listed(frame)}.")
@@ -116,7 +116,7 @@ def _bounds(frame: pd.DataFrame, name: str) -> np.ndarray:
         return np.zeros((0, 4))
     if isinstance(frame, gpd.GeoDataFrame):
         return upright_bounds(frame.geometry, name)
-    for names in _CORNER_SETS:
+    for names in CORNER_COLUMNS:
         if None not in (titles := [_column(frame, [corner]) for corner in names]):
             corners = np.column_stack([_numbers(frame[title], name) for title in titles])
             return np.sort(corners.reshape(-1, 2, 2), axis=1).reshape(-1, 4)
@@ -124,28 +124,13 @@ def _bounds(frame: pd.DataFrame, name: str) -> np.ndarray:
         raise InputError(
             f"{name} has neither the columns {', '.join(CORNERS)} nor bbox. It has {_listed(frame)}."
         )
-    bounds: np.ndarray = np.fromiter(map(_four_numbers, frame["bbox"]), np.dtype((float, 4)), len(frame))
-    if len(bad := np.flatnonzero(~np.isfinite(bounds).all(axis=1))):
-        raise InputError(
-            f"{name}, box {bad[0] + 1}: bbox is {str(frame['bbox'].iloc[bad[0]])[:60]}, and should be four "
-            "numbers: x, y, width and height."
-        )
-    bounds[:, 2:] += bounds[:, :2]
-    return bounds
-
-
-def _four_numbers(bbox: Any) -> tuple[float, ...]:
-    try:
-        x, y, width, height = [] if isinstance(bbox, str) else bbox
-        return float(x), float(y), float(width), float(height)
-    except TypeError, ValueError, OverflowError:
-        return (np.nan,) * 4
+    return bbox_bounds(frame["bbox"], name)
 
 
 def _typed(table: Table, score_names: Sequence[str]) -> pd.DataFrame:
     """The table's columns, as numbers wherever all of a column is."""
     frame = pd.DataFrame({title: table.text(title).array for title in table.titles})
-    corners = next(names for names in _CORNER_SETS if table.has(*names))
+    corners = next(names for names in CORNER_COLUMNS if table.has(*names))
     measures = [_column(frame, [name]) for name in (*corners, table.first_of(score_names)) if name]
     numbers = dict(zip(measures, table.numbers(*measures).T, strict=True))
     for title in table.titles:
@@ -172,8 +157,7 @@ def _read_json(path: Path) -> tuple[pd.DataFrame, Any]:
         raise InputError(f"{path} is not valid JSON: {error}. Check that it is whole.") from error
     if isinstance(document, dict) and "features" in document:
         return read_layer(path, prefer="objects"), None
-    results = document.get("annotations") if isinstance(document, dict) else document
-    if not isinstance(results, list) or not all(isinstance(result, dict) for result in results):
+    if (results := annotations_of(document)) is None:
         raise InputError(
             f"{path} is not COCO results, which are a list of objects with image_id, bbox and score."
         )

@@ -13,6 +13,7 @@ from pathlib import Path, PurePosixPath
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
+from geoppd.base.column_names import IMAGE_COLUMNS
 from geoppd.base.errors import GeoppdWarning, InputError
 from geoppd.base.file_names import without_secrets
 from geoppd.base.tables import Table, column_key, fold, read_table
@@ -20,7 +21,6 @@ from geoppd.detection.config import as_option
 from geoppd.survey.archive import Entry, plain_name, site_and_date
 from geoppd.survey.dates import read_dates
 
-_IMAGE = ("image", "image_path", "path", "file", "filename", "file_name", "image_name", "mosaic", "photo")
 _SITE = ("site", "site_name", "colony", "location")
 _DATE = ("date", "survey_date", "flight_date", "year")
 _NUMBERS = ("threshold", "max_overlap", "overlap_cost", "seed")
@@ -42,12 +42,12 @@ _URL = re.compile(r"/vsi\w+/|\w\w+://")
 
 def read_manifest(path: Path) -> list[Entry]:
     """The images of a manifest, in its order. Paths are relative to it, and a blank cell sets nothing."""
-    table = read_table(path, needs=[(name,) for name in _IMAGE])
+    table = read_table(path, needs=[(name,) for name in IMAGE_COLUMNS])
     if not len(table):
         raise InputError(f"{path} lists no images. Add a row for each under the header.")
     _warn_of_misspellings(table)
     folder = path.parent
-    column = table.first_of(_IMAGE) or "image"
+    column = table.first_of(IMAGE_COLUMNS) or "image"
     cells = table.text(column).str.strip('"')
     table.require(cells != "", column, "the path of an image")
     listing = cache(_listing)
