@@ -6,64 +6,27 @@ from typing import Any
 
 import click
 
-from geoppd.detection.settings import EVIDENCES, GEOMETRIES, POLARITIES, SOLVERS
+from geoppd.detection.settings import OPTIONS
 
 Command = Callable[..., None]
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON object on stdout.")
 overwrite_option = click.option("--overwrite", is_flag=True, help="Replace the output if it exists.")
-resolution_option = click.option(
-    "--resolution",
-    metavar="LENGTH",
-    help="Size of a pixel on the ground, such as 2.5cm, for an image that does not say.",
-)
 
 
-def _choice(choices: Sequence[str]) -> click.Choice[str]:
-    return click.Choice(choices, case_sensitive=False)
+def setting_option(name: str) -> Callable[[Command], Command]:
+    """The flag for a field of the settings."""
+    option = OPTIONS[name]
+    return click.option(
+        "--" + name.replace("_", "-"),
+        type=click.Choice(option.choices, case_sensitive=False) if option.choices else option.kind,
+        metavar=option.takes,
+        nargs=len(option.takes.split()) if option.takes else 1,
+        help=option.help + ("" if option.default is None else f"  [default: {option.default}]"),
+    )
 
 
-_DETECTION_OPTIONS = (
-    click.option(
-        "--size",
-        nargs=2,
-        metavar="WIDTH LENGTH",
-        help="The narrowest width and longest length of an object, each with a unit: m, cm, mm or px.",
-    ),
-    click.option("--polarity", type=_choice(POLARITIES), help="Objects against the ground.  [default: auto]"),
-    click.option("--model", metavar="FILE", help="From calibrate or train. It carries size and polarity."),
-    click.option(
-        "--evidence",
-        type=_choice(EVIDENCES),
-        help="The bundled network (auto), or the papers' contrast.  [default: auto]",
-    ),
-    click.option(
-        "--bands", metavar="LIST", help="Bands to use, such as blue or 1,2 or nir,-red.  [default: auto]"
-    ),
-    resolution_option,
-    click.option("--threshold", type=float, help="The evidence that an object needs. Lower finds more."),
-    click.option("--max-overlap", type=float, help="The most that two objects may share, from 0 to 0.99."),
-    click.option(
-        "--overlap-cost", type=float, help="Energy paid for overlap below that limit.  [default: 0]"
-    ),
-    click.option("--solver", type=_choice(SOLVERS), help="How the best set is chosen.  [default: auto]"),
-    click.option("--seed", type=int, help="For solvers that draw random numbers.  [default: 0]"),
-    click.option(
-        "--geometry", type=_choice(GEOMETRIES), help="What to write for an object.  [default: point]"
-    ),
-    click.option("--crs", metavar="CRS", help="Reproject the output, as in EPSG:4326."),
-    click.option("--tile-size", type=int, help="Side of a tile in pixels. It never changes the result."),
-    click.option("--workers", type=int, help="Threads to use.  [default: one a core]"),
-)
-
-
-_ZONE_OPTIONS = (
-    click.option("--zones", metavar="LAYER", help="Named polygons, in any CRS, to count within."),
-    click.option("--exclude", metavar="LAYER", help="Polygons to leave out, such as rocks, surf or roosts."),
-    click.option(
-        "--zone-column", metavar="NAME", help="The column of zone names, if it has an unusual name."
-    ),
-)
+resolution_option = setting_option("resolution")
 
 _LABEL_OPTIONS = (
     click.option(
@@ -81,6 +44,8 @@ _LABEL_OPTIONS = (
 )
 
 _RUN_OPTIONS = (
+    click.option("--tile-size", type=int, help="Side of a tile in pixels. It never changes the result."),
+    click.option("--workers", type=int, help="Threads to use.  [default: one a core]"),
     click.option("--scheduler", metavar="ADDRESS", help="Run on a Dask cluster, as in tcp://127.0.0.1:8786."),
     click.option("--config", "--settings", metavar="FILE.toml", help="Read options from a file. Flags win."),
 )
@@ -92,8 +57,8 @@ def _together(options: Sequence[Callable[[Command], Command]]) -> Callable[[Comm
 
 # An option that is left out arrives as None, so that the library's default holds.
 label_options = _together(_LABEL_OPTIONS)
-zone_options = _together(_ZONE_OPTIONS)
-survey_options = _together(_DETECTION_OPTIONS + _RUN_OPTIONS + _ZONE_OPTIONS)
+zone_options = _together([*map(setting_option, ("zones", "exclude", "zone_column"))])
+survey_options = _together([*map(setting_option, OPTIONS), *_RUN_OPTIONS])
 
 
 def given(options: dict[str, Any]) -> dict[str, Any]:

@@ -1,22 +1,19 @@
-"""Options from a TOML file."""
+"""Options from a TOML file, and the settings as a function's keywords."""
 
 import re
 import tomllib
 from collections.abc import Callable
-from dataclasses import fields
 from difflib import get_close_matches
 from functools import wraps
-from inspect import signature
+from inspect import Parameter, signature
 from pathlib import Path
 from typing import Any
 
 from geoppd.base.destination import PathLike
 from geoppd.base.errors import InputError, SettingError
-from geoppd.detection.settings import Settings
+from geoppd.detection.settings import OPTIONS, Option
 
-OPTIONS = (*(field.name for field in fields(Settings)), "tile_size", "workers", "scheduler", "format")
-_FILES = ("model", "zones", "exclude")
-_CHOICES = ("polarity", "evidence", "solver", "geometry", "format")
+_KEYS = (*OPTIONS, "tile_size", "workers", "scheduler", "format")
 
 
 def read_config(path: PathLike) -> dict[str, Any]:
@@ -38,13 +35,14 @@ def read_config(path: PathLike) -> dict[str, Any]:
         name = key.strip("-").lower().replace("-", "_")
         if isinstance(value, dict):
             raise SettingError(f"{path}: remove the heading [{key}]. Settings stand at the top of the file.")
-        if name not in OPTIONS:
-            close = get_close_matches(name, OPTIONS, 1)
-            remedy = f"Did you mean {close[0]}?" if close else f"The settings are: {', '.join(OPTIONS)}."
+        if name not in _KEYS:
+            close = get_close_matches(name, _KEYS, 1)
+            remedy = f"Did you mean {close[0]}?" if close else f"The settings are: {', '.join(_KEYS)}."
             raise SettingError(f"{path}: {key!r} is not a setting. {remedy}")
         if name in options:
             raise SettingError(f"{path} sets {name} twice. Keep one.")
-        if isinstance(value, bool) or (name in _FILES + _CHOICES and not isinstance(value, str)):
+        option = OPTIONS.get(name, Option(""))
+        if isinstance(value, bool) or ((option.is_file or option.choices) and not isinstance(value, str)):
             raise SettingError(f"{path}: {key} cannot be {value!r}. See `geoppd detect --help`.")
         options[name] = as_option(name, value, path.parent)
     return options
@@ -52,21 +50,22 @@ def read_config(path: PathLike) -> dict[str, Any]:
 
 def as_option(name: str, value: Any, folder: Path) -> Any:
     """A value as typed in a file in `folder`, in the form that the Python functions take."""
-    if name in _FILES:
+    option = OPTIONS.get(name, Option(""))
+    if option.is_file:
         return str(folder / Path(value.replace("\\", "/")).expanduser())
-    if name in _CHOICES:
+    if option.choices:
         return value.lower()
     if name == "size" and isinstance(value, str):
         return split_size(value) or value
     return value
 
 
-def with_config[**Options, Result](function: Callable[Options, Result]) -> Callable[Options, Result]:
+def with_config[**Keywords, Result](function: Callable[Keywords, Result]) -> Callable[Keywords, Result]:
     """Fill in a function's options from the file that its option `config` names. Those that are passed win."""
     takes_format = "format" in signature(function).parameters
 
     @wraps(function)
-    def configured(*arguments: Options.args, **options: Options.kwargs) -> Result:
+    def configured(*arguments: Keywords.args, **options: Keywords.kwargs) -> Result:
         if (config := options.get("config")) is not None:
             for name, value in read_config(config).items():  # type: ignore[arg-type]
                 if options.get(name) is None and (takes_format or name != "format"):
@@ -74,6 +73,20 @@ def with_config[**Options, Result](function: Callable[Options, Result]) -> Calla
         return function(*arguments, **options)
 
     return configured
+
+
+def showing_settings[Function: Callable[..., Any]](function: Function) -> Function:
+    """Spell out the `**options` of a function's signature and docstring, for `help` and for completion."""
+    shown = signature(function)
+    *own, _ = shown.parameters.values()
+    own += [Parameter(name, Parameter.KEYWORD_ONLY, default=each.default) for name, each in OPTIONS.items()]
+    function.__signature__ = shown.replace(parameters=own)  # type: ignore[attr-defined]
+    entries = (
+        f"{name}\n    {option.help}" + f" One of: {', '.join(option.choices)}." * bool(option.choices)
+        for name, option in OPTIONS.items()
+    )
+    function.__doc__ = (function.__doc__ or "").replace("**options", "\n".join(entries))
+    return function
 
 
 def split_size(text: str) -> list[str] | None:

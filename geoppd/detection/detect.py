@@ -2,9 +2,9 @@
 
 import os
 import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +14,7 @@ import pandas
 from geoppd.base.destination import PathLike, check_destination
 from geoppd.base.errors import GeoppdWarning
 from geoppd.base.tables import write_table
-from geoppd.detection.config import with_config
+from geoppd.detection.config import showing_settings, with_config
 from geoppd.detection.inputs import input_files, with_zones_read
 from geoppd.detection.record import NO_GROUND, record_of, saw_no_ground
 from geoppd.detection.run import Progress, Run
@@ -27,7 +27,6 @@ from geoppd.tiling.checkpoint import checkpoint_path
 from geoppd.tiling.scheduler import Scheduler
 from geoppd.tiling.workers import open_scheduler
 from geoppd.vector.formats import GEOPACKAGE
-from geoppd.vector.layers import LayerSource
 from geoppd.vector.writer import LayerWriter, choose_crs
 from geoppd.zones.table import table_path, table_rows
 
@@ -35,25 +34,10 @@ Consumer = Callable[[geopandas.GeoDataFrame], None]
 
 
 @with_config
+@showing_settings
 def detect(
     source: Any,
     *,
-    size: Sequence[str] | None = None,
-    polarity: str | None = None,
-    model: PathLike | None = None,
-    evidence: str = "auto",
-    bands: str | Sequence[int | str] | None = None,
-    resolution: str | None = None,
-    threshold: float | None = None,
-    max_overlap: float | None = None,
-    overlap_cost: float = 0.0,
-    solver: str = "auto",
-    seed: int = 0,
-    geometry: str = "point",
-    crs: Any = None,
-    zones: LayerSource | None = None,
-    exclude: LayerSource | None = None,
-    zone_column: str | None = None,
     config: PathLike | None = None,
     output: PathLike | None = None,
     preview: PathLike | None = None,
@@ -62,42 +46,17 @@ def detect(
     workers: int | None = None,
     scheduler: Any = None,
     progress: Progress | None = None,
+    **options: Any,
 ) -> geopandas.GeoDataFrame:
     """Find the objects in an image.
+
+    `zones` and `exclude` may be GeoDataFrames, and do not change what is found on the ground that remains.
 
     Parameters
     ----------
     source
         A path or URL, an open rasterio dataset, an `xarray.DataArray` or a NumPy array.
-    size
-        The narrowest width and the longest length of an object, each with a unit: m, cm, mm or px.
-    polarity
-        Whether objects are "bright" or "dark" against the ground. By default it is found from the image.
-    model
-        A file from `calibrate` or `train`. It carries its own size and polarity.
-    evidence
-        "auto" for the bundled network, or "contrast" for the papers' model.
-    bands
-        The bands to average, by number or name; "-red" subtracts. By default the best mix is found.
-    resolution
-        The size of a pixel on the ground, such as "2cm", for an image that does not say.
-    threshold
-        The evidence that an object needs. Lower finds more.
-    max_overlap
-        The most that two objects may share, as a part of the smaller one's area.
-    overlap_cost
-        Energy paid for each unit of overlap below that limit.
-    solver, seed
-        How the best set is chosen, and the seed of the solvers that draw random numbers.
-    geometry
-        "point" or "ellipse".
-    crs
-        Reproject the objects. By default they are in the image's CRS.
-    zones, exclude
-        Polygons in any CRS, as a layer or a GeoDataFrame: the ground to count, and the ground to leave out.
-        They do not change what is found on the ground that remains.
-    zone_column
-        The column that names the zones, if it has an unusual name.
+    **options
     config
         A TOML file of these options. Those that are passed here win.
     output, preview, overwrite
@@ -126,8 +85,7 @@ def detect(
     >>> objects[["x_px", "y_px"]].round().to_numpy().tolist()
     [[15.0, 12.0], [40.0, 25.0]]
     """
-    given = locals()
-    settings = Settings(**{field.name: given[field.name] for field in fields(Settings)})
+    settings = Settings(**options)
     batches: list[geopandas.GeoDataFrame] = []
     outputs = Outputs(output, preview, overwrite, resumable=_is_path(source), keep=batches.append)
     with open_image(source, settings, workers, scheduler) as (raster, pool):

@@ -8,7 +8,7 @@ from geoppd._version import __version__
 from geoppd.base.digests import digest, file_digest, stamp
 from geoppd.base.units import ObjectSize
 from geoppd.detection.inputs import with_zones_read
-from geoppd.detection.settings import Settings
+from geoppd.detection.settings import OPTIONS, Settings
 
 if TYPE_CHECKING:
     from geoppd.raster import Raster
@@ -38,7 +38,7 @@ def model_digest(model: Any) -> str | None:
 def settings_digest(settings: Settings) -> str:
     """Changes with the settings, the content of the files that they name, and the version of geoppd."""
     settings = with_zones_read(settings)
-    numbers = ("threshold", "max_overlap", "overlap_cost")
+    numbers = [name for name, option in OPTIONS.items() if option.kind is float]
     values: dict[str, Any] = vars(settings) | {
         "version": __version__,
         "size": settings.size and str(ObjectSize.parse(settings.size)),

@@ -1,8 +1,13 @@
-"""Everything that a user can set that bears on the result. How the work is shared out does not."""
+"""Everything that a user can set that bears on the result. How the work is shared out does not.
 
+A field is an option's one declaration: its check, its flag, its key in a file, its column in a manifest, its part
+in the fingerprint and its line in `help` all follow from it.
+"""
+
+# ruff: noqa: RUF009  (`_option` gives a field)
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, field, fields
+from typing import Any, NamedTuple
 
 from geoppd.base.checks import OVERLAPS, THRESHOLDS, check_choice, check_number, check_whole_number
 from geoppd.base.errors import SettingError
@@ -12,29 +17,62 @@ POLARITIES = ("auto", "bright", "dark")
 EVIDENCES = ("auto", "contrast")
 SOLVERS = ("auto", "lsa-tr", "greedy", "mbc", "mbc-bp", "mbd", "rjmcmc")
 _CUT_SOLVERS = ("mbc", "mbc-bp")
-GEOMETRIES = ("point", "ellipse")
+
+
+class Option(NamedTuple):
+    """A number within `limits`, one of `choices`, or else text, for which `takes` stands in the help."""
+
+    help: str
+    takes: str | None = None
+    default: Any = None
+    choices: Sequence[str] = ()
+    limits: tuple[Any, Any] | None = None
+    kind: type = str
+    per_image: bool = True
+
+    @property
+    def is_file(self) -> bool:
+        return self.takes in ("FILE", "LAYER")
+
+
+def _option(help: str, takes: str | None = None, **facts: Any) -> Any:
+    option = Option(help, takes, **facts)
+    return field(default=option.default, metadata={"option": option})
 
 
 @dataclass(frozen=True, kw_only=True)
 class Settings:
-    """The options of `geoppd.detect`, which describes them, checked as far as they can be without an image."""
+    """The options of `geoppd.detect`, checked as far as they can be without an image."""
 
-    size: Sequence[str] | None = None
-    polarity: str | None = None
-    model: Any = None
-    evidence: str = "auto"
-    bands: str | Sequence[int | str] | None = None
-    resolution: str | None = None
-    threshold: float | None = None
-    max_overlap: float | None = None
-    overlap_cost: float = 0.0
-    solver: str = "auto"
-    seed: int = 0
-    geometry: str = "point"
-    crs: Any = None
-    zones: Any = None
-    exclude: Any = None
-    zone_column: str | None = None
+    size: Sequence[str] | None = _option(
+        "The narrowest width and longest length of an object, each with a unit: m, cm, mm or px.",
+        "WIDTH LENGTH",
+    )
+    polarity: str | None = _option("Objects against the ground. Found from the image.", choices=POLARITIES)
+    model: Any = _option("A file from calibrate or train. It carries its size and polarity.", "FILE")
+    evidence: str = _option("The bundled network, or the papers' model.", default="auto", choices=EVIDENCES)
+    bands: str | Sequence[int | str] | None = _option(
+        "Bands to average, such as blue or 1,2 or nir,-red. By default the best mix is found.", "LIST"
+    )
+    resolution: str | None = _option("A pixel's size, such as 2cm, for an image that does not say.", "LENGTH")
+    threshold: float | None = _option(
+        "The evidence that an object needs. Lower finds more.", kind=float, limits=THRESHOLDS
+    )
+    max_overlap: float | None = _option(
+        "The most that two objects may share, as a part of the smaller one.", kind=float, limits=OVERLAPS
+    )
+    overlap_cost: float = _option(
+        "Energy paid for each unit of overlap below that limit.", default=0.0, kind=float, limits=(0, 1000)
+    )
+    solver: str = _option("How the best set is chosen.", default="auto", choices=SOLVERS)
+    seed: int = _option("For solvers that draw random numbers.", default=0, kind=int, limits=(0, 2**63 - 1))
+    geometry: str = _option(
+        "An object's shape.", default="point", choices=("point", "ellipse"), per_image=False
+    )
+    crs: Any = _option("Reproject the objects, as in EPSG:4326.", "CRS", per_image=False)
+    zones: Any = _option("Named polygons, in any CRS, to count within.", "LAYER")
+    exclude: Any = _option("Polygons to leave out, such as rocks, surf or roosts.", "LAYER")
+    zone_column: str | None = _option("The column that names the zones, if it has an unusual name.", "NAME")
 
     def __post_init__(self) -> None:
         if self.size is not None:
@@ -45,20 +83,20 @@ class Settings:
             )
         if self.resolution is not None:
             parse_length(self.resolution, "resolution")
-        check_choice("polarity", self.polarity or "auto", POLARITIES)
-        check_choice("evidence", self.evidence, EVIDENCES)
-        check_choice("solver", self.solver, SOLVERS)
-        check_choice("geometry", self.geometry, GEOMETRIES)
-        if self.threshold is not None:
-            check_number("threshold", self.threshold, *THRESHOLDS)
-        if self.max_overlap is not None:
-            check_number("max_overlap", self.max_overlap, *OVERLAPS)
-        check_number("overlap_cost", self.overlap_cost, 0, 1000)
+        for name, option in OPTIONS.items():
+            if (value := getattr(self, name)) is None and option.default is None:
+                continue
+            if option.choices:
+                check_choice(name, value, option.choices)
+            elif option.limits:
+                (check_whole_number if option.kind is int else check_number)(name, value, *option.limits)
         if self.overlap_cost and self.solver in _CUT_SOLVERS:
             raise SettingError(
                 f"solver {self.solver} cannot honour --overlap-cost, because its cut knows only a hard limit. "
                 "Leave the cost out, or use another solver."
             )
-        check_whole_number("seed", self.seed, 0, 2**63 - 1)
         if self.zone_column is not None and self.zones is None:
             raise SettingError(f"zone_column {self.zone_column!r} names a column of the zones. Add --zones.")
+
+
+OPTIONS: dict[str, Option] = {each.name: each.metadata["option"] for each in fields(Settings)}

@@ -1,6 +1,7 @@
 """Dates as people type them in a table or put them in the name of a file."""
 
 import re
+from contextlib import suppress
 from datetime import date, datetime, timedelta
 
 from dateutil import parser
@@ -10,9 +11,8 @@ from geoppd.base.tables import Table
 
 _YEAR = r"(?:19|20)\d\d"
 _IN_NAME = re.compile(rf"(?<!\d)({_YEAR})([-_. /]?)(\d\d)\2(\d\d)(?:(?!\d)|(?=\d{{4}}(?:\d\d)?(?!\d)))")
-_TIME = r"(?:[T ,]+\d{1,2}[:.]\d\d.*)?"
-_YEAR_FIRST = re.compile(rf"({_YEAR})(?:[-_./: ]+(\d\d?)[-_./: ]+(\d\d?)|(\d\d)(\d\d))\.?{_TIME}")
-_YEAR_LAST = re.compile(rf"(\d\d?) ?([-./]) ?(\d\d?) ?[-./] ?(\d\d|{_YEAR}){_TIME}")
+_TIME = re.compile(r"(?<=\d\d)\.?[T ,]+\d{1,2}[:.]\d\d.*")
+_YEAR_LAST = re.compile(rf"(\d\d?) ?([-./]) ?(\d\d?) ?[-./] ?(\d\d|{_YEAR})")
 _SPREADSHEET_DAY = re.compile(r"([2-6]\d{4})(?:[.,]\d+)?")
 _SPREADSHEET_EPOCH = date(1899, 12, 30)
 
@@ -65,9 +65,10 @@ def _readings(text: str) -> dict[str, str]:
     """What a cell means in each order of day, month and year; under "" if the order does not matter."""
     if not text or is_year(text):
         return {"": text}
-    if match := _YEAR_FIRST.fullmatch(text):
-        found = {"": _iso(*filter(None, match.groups()))}
-    elif match := _YEAR_LAST.fullmatch(text):
+    if match := _SPREADSHEET_DAY.fullmatch(text):
+        return {"": str(_SPREADSHEET_EPOCH + timedelta(int(match[1])))}
+    text = _TIME.sub("", text)
+    if match := _YEAR_LAST.fullmatch(text):
         first, mark, second, last = match.groups()
         found = {"dmy": _iso(last, second, first)}
         # Nobody puts the month first between dots, or a short year first except between dashes.
@@ -75,29 +76,16 @@ def _readings(text: str) -> dict[str, str]:
             found["mdy"] = _iso(last, first, second)
         if mark == "-" and len(first) == len(last) == 2:
             found["ymd"] = _iso(first, second, last)
-    elif match := _SPREADSHEET_DAY.fullmatch(text):
-        found = {"": str(_SPREADSHEET_EPOCH + timedelta(int(match[1])))}
-    else:
-        found = {"": _with_month_name(text)}
-    return {order: day for order, day in found.items() if day}
-
-
-def _with_month_name(text: str) -> str:
-    try:
-        # A part that is missing comes from the default, so two defaults show it up.
-        first, second = (
-            parser.parse(text, default=datetime(2000 + n, n, n), dayfirst=True, ignoretz=True).date()
-            for n in (1, 3)
-        )
-    except ValueError, OverflowError:
-        return ""
-    return str(first) if first == second and re.search("[A-Za-z]{3}", text) else ""
+        return {order: day for order, day in found.items() if day}
+    # Only a leading year or a month's name fixes the order. A missing part would come from the default.
+    with suppress(ValueError, OverflowError):
+        plain = re.sub("[_.:]", " ", text)
+        (day,) = {parser.parse(plain, default=datetime(2000 + n, n, n), ignoretz=True).date() for n in (1, 3)}
+        return {"": str(day)} if re.search(f"^{_YEAR}|[A-Za-z]{{3}}", text) else {}
+    return {}
 
 
 def _iso(year: str, month: str, day: str) -> str:
-    try:
-        return str(
-            datetime.strptime(f"{year} {month} {day}", "%Y %m %d" if len(year) == 4 else "%y %m %d").date()
-        )
-    except ValueError:
-        return ""
+    with suppress(ValueError):
+        return str(date.strptime(f"{year} {month} {day}", "%Y %m %d" if len(year) == 4 else "%y %m %d"))
+    return ""

@@ -18,24 +18,14 @@ from geoppd.base.errors import GeoppdWarning, InputError
 from geoppd.base.file_names import without_secrets
 from geoppd.base.tables import Table, column_key, fold, read_table
 from geoppd.detection.config import as_option
+from geoppd.detection.settings import OPTIONS
 from geoppd.survey.archive import Entry, plain_name, site_and_date
 from geoppd.survey.dates import read_dates
 
 _SITE = ("site", "site_name", "colony", "location")
 _DATE = ("date", "survey_date", "flight_date", "year")
-_NUMBERS = ("threshold", "max_overlap", "overlap_cost", "seed")
-_TEXTS = (
-    "size",
-    "polarity",
-    "model",
-    "evidence",
-    "bands",
-    "resolution",
-    "solver",
-    "zones",
-    "exclude",
-    "zone_column",
-)
+_NUMBERS = [name for name, option in OPTIONS.items() if option.per_image and option.limits]
+_TEXTS = [name for name, option in OPTIONS.items() if option.per_image and not option.limits]
 _SIZES = (("size_min", "size_max"), ("min_size", "max_size"))
 _URL = re.compile(r"/vsi\w+/|\w\w+://")
 

@@ -1,10 +1,9 @@
 """What a batch remembers of the files that it wrote, in a journal that survives a kill at any moment.
 
 The journal is JSON, a line at a time: the format's version, and then records, of which the last for each output
-holds. A line that was cut short is ignored.
+holds. A line that was cut short is ignored. It is not SQLite, whose locks fail on many network drives.
 """
 
-import json
 import os
 import threading
 from collections.abc import Iterator
@@ -13,6 +12,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+import msgspec
 from filelock import FileLock, Timeout
 
 from geoppd.base.destination import reporting_failure, staged
@@ -20,6 +20,7 @@ from geoppd.base.errors import InputError, OutputError
 
 FORMAT_VERSION = 1
 STATE_FOLDER = ".geoppd"
+_encode = msgspec.json.Encoder().encode_lines
 
 
 @dataclass(frozen=True)
@@ -67,17 +68,16 @@ class Journal:
         except OSError as error:
             raise InputError(f"Cannot read {self._path}: {error.strerror}.") from error
         for line in lines:
-            with suppress(ValueError, TypeError, AttributeError):
-                self._take(json.loads(line))
-        self._is_tidy = len(lines) == len(self.records) + 2 and not lines[-1]
+            with suppress(msgspec.DecodeError, UnicodeError):
+                self._take(msgspec.json.decode(line, type=dict))
 
     def _take(self, values: dict[str, Any]) -> None:
-        if values.get("format_version", 0) > FORMAT_VERSION:
+        if (version := msgspec.convert(values.get("format_version", 0), int)) > FORMAT_VERSION:
             raise InputError(
-                f"{self._path} is in batch format {values['format_version']}, and this geoppd reads up to "
-                f"{FORMAT_VERSION}. Upgrade geoppd, or choose another folder for the results."
+                f"{self._path} is in batch format {version}, and this geoppd reads up to {FORMAT_VERSION}. "
+                "Upgrade geoppd, or choose another folder for the results."
             )
-        record = JournalEntry(**values)
+        record = msgspec.convert(values, JournalEntry)
         names = [*Path(record.output).parts, *record.files, *record.replaces]
         if all(name == Path(name).name != ".." for name in names):
             self.records[record.output] = record
@@ -85,24 +85,13 @@ class Journal:
     def add(self, record: JournalEntry, *, sync: bool = True) -> None:
         """Append a record. `sync` waits until it is on the disk."""
         with reporting_failure(self._path), self._path.open("ab", buffering=0) as file:
-            line = _line(vars(record))
+            line = _encode([record])
             with self._lock:
                 if file.write(line) != len(line):
                     raise OSError("the file was cut short")
                 self.records[record.output] = record
             if sync:
                 os.fsync(file.fileno())
-
-    def _tidy(self) -> None:
-        if not self._is_tidy:
-            with staged(self._path) as temporary, temporary.open("wb") as file:
-                file.writelines(
-                    map(_line, [{"format_version": FORMAT_VERSION}, *map(vars, self.records.values())])
-                )
-
-
-def _line(values: dict[str, Any]) -> bytes:
-    return json.dumps(values).encode() + b"\n"
 
 
 @contextmanager
@@ -119,7 +108,8 @@ def locked(results: Path) -> Iterator[Journal]:
             ) from None
     try:
         journal = Journal(results)
-        journal._tidy()
+        with staged(journal._path) as temporary:
+            temporary.write_bytes(_encode([{"format_version": FORMAT_VERSION}, *journal.records.values()]))
         yield journal
     finally:
         lock.release()

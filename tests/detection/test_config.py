@@ -1,3 +1,4 @@
+import inspect
 import json
 
 import pytest
@@ -7,6 +8,7 @@ from survey.colonies import colony, polygons
 import geoppd
 from geoppd.base.errors import GeoppdError
 from geoppd.detection.config import read_config
+from geoppd.detection.settings import OPTIONS
 from geoppd_cli.main import main
 
 
@@ -40,3 +42,11 @@ def test_mistakes_are_named(tmp_path, text, message):
     (tmp_path / "survey.toml").write_text(text)
     with pytest.raises(GeoppdError, match=message):
         read_config(tmp_path / "survey.toml")
+
+
+@pytest.mark.parametrize("name", OPTIONS)
+def test_a_setting_is_a_keyword_with_its_help_and_a_flag(name):
+    assert inspect.signature(geoppd.detect).parameters[name].default == OPTIONS[name].default
+    assert f"\n{name}\n    {OPTIONS[name].help}" in inspect.getdoc(geoppd.detect)
+    for command in ("detect", "batch", "evaluate"):
+        assert f"--{name.replace('_', '-')} " in CliRunner().invoke(main, [command, "--help"]).stdout

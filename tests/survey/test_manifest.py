@@ -52,6 +52,8 @@ def test_as_excel_saves_it(tmp_path):
             "January 31, 2024",
             "31-Jan-24",
         ),
+        *("2024_01_31", "2024:01:31 10:30:00", "2024. 01. 31.", "2024.01.31 10.30", "Wed, 31st Jan. 2024"),
+        *("Jan 31 2024 10:30 AM", "31. 01. 2024", "2024 01 31", "20240131T10:30"),
     ],
 )
 def test_date_spellings(tmp_path, cell):
@@ -70,6 +72,9 @@ def test_one_clear_date_settles_the_column(tmp_path):
         (["13/02/2024", "02/13/2024"], "line 3.*another order"),
         (["2024-02-30"], "line 2.*should be a date"),
         (["Jan-24"], "should be a date"),
+        (["2024-13-01"], "should be a date"),
+        (["01 02 2024"], "should be a date"),
+        (["2023-2024"], "should be a date"),
         (["2023/24"], "should be a date"),
     ],
 )
