@@ -127,7 +127,7 @@ def survey_cases(folder: Path, size: list[str], polarity: str) -> Iterator[Case]
             result = Path(scratch, "result.gpkg")
             geoppd.detect_to_file(image, result, size=size, polarity=polarity, threshold=threshold)
             site = Site(result)
-        on_map = Affine(*site.record["image"]["transform"]) @ (labels.x.to_numpy(), labels.y.to_numpy())
+        on_map = Affine(*site.record.image.transform) @ (labels.x.to_numpy(), labels.y.to_numpy())
         name = f"{folder.parent.name}, threshold {threshold or 'default'}"
         truth = site.points_to_plane(np.column_stack(on_map))
         yield Case(name, site.footprint, truth, site.xy, site.scores, site.object_length)

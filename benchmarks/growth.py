@@ -28,6 +28,7 @@ from timing import print_header, print_row
 
 import geoppd
 from geoppd.vector.formats import FORMATS
+from geoppd.vector.record import of_frame
 from geoppd.vector.writer import LayerWriter
 
 USUAL_SIDE, USUAL_ZONES, USUAL_QUADRATS = 2048, 1000, 30
@@ -87,7 +88,7 @@ def write(survey, suffix):
         path = survey.folder / f"written{suffix}"
         with LayerWriter(path, crs=survey.crs, geometry_type="Point", overwrite=True) as writer:
             writer.write(survey.objects)
-            writer.finish(survey.objects.attrs["geoppd"])
+            writer.finish(of_frame(survey.objects))
 
     return call
 

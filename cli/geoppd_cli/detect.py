@@ -59,20 +59,20 @@ def _load_numba_without_blas() -> None:
             del sys.modules[blas]
 
 
-def _describe(summary: dict[str, Any], output: str) -> str:
-    from geoppd.detection.record import NO_GROUND, saw_no_ground
+def _describe(returned: dict[str, Any], output: str) -> str:
+    from msgspec import convert
 
-    if saw_no_ground(summary):
+    from geoppd.detection.record import NO_GROUND, Summary, saw_no_ground
+
+    if saw_no_ground(summary := convert(returned, Summary)):
         return f"{NO_GROUND}\n  {output} is empty. `geoppd info` describes the image's valid pixels."
-    area = "" if summary["area_m2"] is None else f" on {summary['area_m2']:,.0f} m2"
+    area = "" if summary.area_m2 is None else f" on {summary.area_m2:,.0f} m2"
     proved = (
-        ""
-        if summary["optimal_share"] is None
-        else f", {summary['optimal_share']:.1%} of objects proved optimal"
+        "" if summary.optimal_share is None else f", {summary.optimal_share:.1%} of objects proved optimal"
     )
-    zones = f"\n{describe_zones(summary['zones'])}" if "zones" in summary else ""
+    zones = f"\n{describe_zones(summary.zones)}" if summary.zones else ""
     return (
-        f"{counted(summary['count'], 'object')}{area}, written to {output}\n"
-        f"  {summary['polarity']} objects; {summary['evidence']} evidence, threshold {summary['threshold']:.3g}\n"
-        f"  solver {summary['solver']}: energy {summary['energy']:,.1f}{proved}{zones}"
+        f"{counted(summary.count, 'object')}{area}, written to {output}\n"
+        f"  {summary.polarity} objects; {summary.evidence} evidence, threshold {summary.threshold:.3g}\n"
+        f"  solver {summary.solver}: energy {summary.energy:,.1f}{proved}{zones}"
     )

@@ -9,7 +9,6 @@ import numpy as np
 import pandas
 import shapely
 
-from geoppd._version import __version__
 from geoppd.audit.design import QUADRAT
 from geoppd.audit.frame import holder
 from geoppd.audit.site import Site
@@ -26,6 +25,7 @@ from geoppd.vector.layers import (
     reproject_xy,
     source_name,
 )
+from geoppd.vector.record import AuditRecord
 from geoppd.vector.writer import LayerWriter
 
 FORMAT_VERSION = 1
@@ -81,7 +81,7 @@ def write_quadrats(
     path: Path, rows: geopandas.GeoDataFrame, clicks: np.ndarray, *, overwrite: bool, inputs: list[Path]
 ) -> None:
     """Write the quadrats and, in a GeoPackage, a layer `clicks` of the points (n, 2)."""
-    record = {"version": __version__, "image": {}, "audit": {"format_version": FORMAT_VERSION}}
+    record = AuditRecord(audit={"format_version": FORMAT_VERSION})
     parts, owner = shapely.get_parts(np.asarray(rows.geometry.array), return_index=True)
     rows = rows.set_geometry(shapely.multipolygons(parts, indices=owner), crs=rows.crs)
 

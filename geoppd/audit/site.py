@@ -17,7 +17,6 @@ from geoppd.base.geodesy import metres_per_unit
 from geoppd.base.units import Length, parse_length
 from geoppd.results.survey import read_survey
 
-_USUAL_LENGTH = Length(10, "px")
 _NUDGE_PX = 0.00037
 
 
@@ -26,17 +25,17 @@ class Site:
 
     def __init__(self, result: PathLike) -> None:
         self.survey = survey = read_survey(result)
-        if survey.record is None or survey.footprint is None:
+        if survey.detection is None or survey.footprint is None:
             raise InputError(
                 f"{result} has no record of the ground that was surveyed, which an audit samples. Give the layer "
                 "that geoppd detect wrote, edited in place if need be, and not an export of it."
             )
         if survey.footprint.area == 0:
             raise InputError(f"{result} covers no surveyed ground, so there is nothing to audit.")
-        self.record, self.crs = survey.record, survey.ground.crs
-        image = self.record["image"]
-        self._origin = np.array(Affine(*image["transform"]) @ (image["width"] / 2, image["height"] / 2))
-        self.unit = "px" if image["pixel_size_m"] is None else "m"
+        self.record, self.crs = survey.detection, survey.ground.crs
+        image = self.record.image
+        self._origin = np.array(Affine(*image.transform) @ (image.width / 2, image.height / 2))
+        self.unit = "px" if image.pixel_size_m is None else "m"
         self._matrix = self._ground_matrix()
         self._pixel = math.sqrt(survey.ground.pixel_area * np.linalg.det(self._matrix))
         self.footprint = self.to_plane(survey.footprint)
@@ -78,8 +77,7 @@ class Site:
 
     @property
     def object_length(self) -> float:
-        size = self.record["summary"].get("size")
-        return self.length(parse_length(size[1], "size") if size else _USUAL_LENGTH)
+        return self.length(parse_length(self.record.summary.size[1], "size"))
 
     @property
     def scores(self) -> np.ndarray:
@@ -107,8 +105,8 @@ class Site:
     @cached_property
     def identity(self) -> bytes:
         """Eight bytes that tell this detection from any other, and stay the same when it is edited or moved."""
-        image, summary = self.record["image"], self.record["summary"]
-        facts = [PurePath(image["name"]).name, image["width"], image["height"], image["transform"]]
-        facts += [summary.get("count"), summary.get("energy")]
-        facts += [self.record.get(layer, {}).get("wkb") for layer in ("zones", "exclude")]
+        image, summary = self.record.image, self.record.summary
+        facts: list[object] = [PurePath(image.name).name, image.width, image.height, image.transform]
+        facts += [summary.count, summary.energy]
+        facts += [layer and layer.wkb for layer in (self.record.zones, self.record.exclude)]
         return digest(facts)[:8].encode()

@@ -10,6 +10,7 @@ from typing import Any
 
 import geopandas
 import pandas
+from msgspec import structs
 
 from geoppd.base.destination import PathLike, check_destination
 from geoppd.base.errors import GeoppdWarning
@@ -27,6 +28,7 @@ from geoppd.tiling.checkpoint import checkpoint_path
 from geoppd.tiling.scheduler import Scheduler
 from geoppd.tiling.workers import open_scheduler
 from geoppd.vector.formats import GEOPACKAGE
+from geoppd.vector.record import DetectionRecord, as_plain
 from geoppd.vector.writer import LayerWriter, choose_crs
 from geoppd.zones.table import table_path, table_rows
 
@@ -91,10 +93,10 @@ def detect(
     with open_image(source, settings, workers, scheduler) as (raster, pool):
         record = detect_in(raster, settings, outputs, pool, tile_size, progress)
     # Zones that miss the image have a warning of their own.
-    if settings.zones is None and saw_no_ground(record["summary"]):
+    if settings.zones is None and saw_no_ground(record.summary):
         warnings.warn(NO_GROUND, GeoppdWarning, stacklevel=3)
     objects = pandas.concat(batches, ignore_index=True)
-    objects.attrs["geoppd"] = record
+    objects.attrs["geoppd"] = as_plain(record)
     return objects
 
 
@@ -122,7 +124,7 @@ def detect_to_file(
     settings = Settings(**options)
     outputs = Outputs(output, preview, overwrite, resumable=_is_path(source))
     with open_image(source, settings, workers, scheduler) as (raster, pool):
-        return detect_in(raster, settings, outputs, pool, tile_size, progress)["summary"]
+        return as_plain(detect_in(raster, settings, outputs, pool, tile_size, progress).summary)
 
 
 @dataclass(frozen=True)
@@ -174,7 +176,7 @@ def detect_in(
     scheduler: Scheduler,
     tile_size: int | None = None,
     progress: Progress | None = None,
-) -> dict[str, Any]:
+) -> DetectionRecord:
     """Check the outputs, run the detection, and finish them. Gives the record, without the zones' shapes."""
     settings = with_zones_read(settings)
     guard: dict[str, Any] = {
@@ -226,6 +228,5 @@ def detect_in(
             checkpoint.remove()
         if preview is not None:
             picture.save(preview)
-    if table is not None:
-        record["summary"]["zones"] = table_rows(table)
-    return {name: value for name, value in record.items() if name not in ("zones", "exclude")}
+    summary = record.summary if table is None else structs.replace(record.summary, zones=table_rows(table))
+    return structs.replace(record, summary=summary, zones=None, exclude=None)

@@ -3,25 +3,20 @@
 import os
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 from geoppd.detection.settings import Settings
 from geoppd.raster import Raster
+from geoppd.vector.record import ImageRecord
 from geoppd.zones.layers import read_exclusions, read_zones
 
 
-def image_record(raster: Raster) -> dict[str, Any]:
-    grid = raster.grid
-    return {
-        "name": raster.name,
-        "path": raster.path,
-        "width": grid.width,
-        "height": grid.height,
-        "bands": [band.name for band in raster.bands],
-        "crs": None if grid.crs is None else grid.crs.to_wkt(),
-        "transform": list(grid.transform[:6]),
-        "pixel_size_m": None if grid.pixel_size is None else list(map(float, grid.pixel_size)),
-    }
+def image_record(raster: Raster) -> ImageRecord:
+    grid, bands = raster.grid, [band.name for band in raster.bands]
+    crs = None if grid.crs is None else grid.crs.to_wkt()
+    pixel = None if grid.pixel_size is None else list(map(float, grid.pixel_size))
+    return ImageRecord(
+        raster.name, raster.path, grid.width, grid.height, bands, crs, [*grid.transform[:6]], pixel
+    )
 
 
 def with_zones_read(settings: Settings) -> Settings:

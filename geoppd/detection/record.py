@@ -4,12 +4,14 @@ import math
 import time
 from typing import Any
 
+import msgspec
 import numpy as np
 
 from geoppd._version import __version__
 from geoppd.detection.fingerprints import model_digest
 from geoppd.detection.inputs import image_record
 from geoppd.detection.run import ENERGY_UNIT, Run
+from geoppd.vector.record import DetectionRecord, Summary, as_plain
 
 # Reprojected zones leave slivers up to this large.
 _SLIVER_M2 = 0.01
@@ -19,15 +21,14 @@ NO_GROUND = (
 )
 
 
-def summary_of(run: Run) -> dict[str, Any]:
-    """The count, and what was used to reach it."""
+def summary_of(run: Run) -> Summary:
     grid, valid_share = run.raster.grid, run.valid_share()
     area = (
         None
         if grid.pixel_size is None
         else valid_share * grid.width * grid.height * math.prod(grid.pixel_size)
     )
-    return {
+    summary = {
         "count": run.count,
         "area_m2": None if area is None else round(area, 3),
         "valid_share": round(valid_share, 6),
@@ -39,23 +40,20 @@ def summary_of(run: Run) -> dict[str, Any]:
         "seam_seconds": round(run.seam_seconds, 3),
         "resumed_tiles": run.resumed,
     }
+    return msgspec.convert(as_plain(summary), Summary)
 
 
-def record_of(run: Run) -> dict[str, Any]:
+def record_of(run: Run) -> DetectionRecord:
     """What is stored with a result so that it can be understood and reproduced."""
-    return {
-        "version": __version__,
-        "image": image_record(run.raster),
-        "settings": {name: _plain(value) for name, value in vars(run.settings).items()},
-        "model_sha256": model_digest(run.settings.model),
-        "summary": summary_of(run),
-        **({} if run.zones is None else run.zones.record()),
-    }
+    settings = {name: _plain(value) for name, value in vars(run.settings).items()}
+    layers = (layer and layer.record for layer in (run.settings.zones, run.settings.exclude))
+    model = model_digest(run.settings.model)
+    return DetectionRecord(__version__, image_record(run.raster), settings, model, summary_of(run), *layers)
 
 
-def saw_no_ground(summary: dict[str, Any]) -> bool:
-    area = summary["area_m2"]
-    return not summary["count"] and (summary["valid_share"] == 0 if area is None else area < _SLIVER_M2)
+def saw_no_ground(summary: Summary) -> bool:
+    area = summary.area_m2
+    return not summary.count and (summary.valid_share == 0 if area is None else area < _SLIVER_M2)
 
 
 def _plain(value: Any) -> Any:

@@ -30,6 +30,7 @@ from geoppd.raster.georeference import with_resolution
 from geoppd.raster.grid import PHOTO_TRANSFORM
 from geoppd.vector.formats import FORMATS
 from geoppd.vector.layers import LayerSource, read_layer, reproject_xy, source_name
+from geoppd.vector.record import DetectionRecord, of_frame
 from geoppd.vector.result import Result, read_detections, read_record
 from geoppd.vector.shapes import centres
 from geoppd.zones.layers import stored_layers
@@ -84,11 +85,11 @@ def against_result(result: LayerSource, labels: LayerSource, **label_options: An
         return Comparisons(_files_of(images) + paths, each, len(images))
 
     found = read_detections(result) if isinstance(result, str | os.PathLike) else _as_result(result)
-    _check_zones_are_known(found)
+    _check_zones_are_known(found.record)
     name, own_files = source_name(result), local_files(result)
     image = label_options.pop("image")
-    if label_options["resolution"] is None:
-        label_options["resolution"] = _recorded(found, "settings").get("resolution")
+    if label_options["resolution"] is None and found.record is not None:
+        label_options["resolution"] = found.record.resolution
     try:
         if image is None:
             images = _read_labels_for(_image_of(found, own_files), labels, label_options)
@@ -107,9 +108,9 @@ def against_result(result: LayerSource, labels: LayerSource, **label_options: An
     return Comparisons([*_files_of(images), *own_files], iter([_compare(images[0], found, name)]))
 
 
-def _check_zones_are_known(result: Result) -> None:
+def _check_zones_are_known(record: DetectionRecord | None) -> None:
     for name in ("zones", "exclude"):
-        if _recorded(result, "settings").get(name) and name not in (result.record or {}):
+        if record and record.settings.get(name) and not getattr(record, name):
             raise SettingError(
                 f"The objects were detected with `{name}`, whose polygons a data frame does not hold. Run "
                 'geoppd.detect with output="objects.gpkg", and give that path.'
@@ -131,10 +132,6 @@ def _read_labels_for(
     return read_labels(labels, image=recorded, **options)
 
 
-def _recorded(result: Result, section: str) -> dict[str, Any]:
-    return (result.record or {}).get(section) or {}
-
-
 def _is_folder(source: Any) -> bool:
     return isinstance(source, str | os.PathLike) and is_folder(Path(source))
 
@@ -143,11 +140,11 @@ def _files_of(images: list[LabelledImage]) -> list[Path]:
     return [file for image in images for file in (*image.files, *image.raster.files)]
 
 
-def _as_result(frame: gpd.GeoDataFrame) -> Result:
-    return Result(read_layer(frame, prefer="objects"), getattr(frame, "attrs", {}).get("geoppd"), None)
+def _as_result(frame: gpd.GeoDataFrame) -> Result[DetectionRecord]:
+    return Result(read_layer(frame, prefer="objects"), of_frame(frame), None)
 
 
-def _image_of(result: Result, own_files: tuple[Path, ...]) -> Path | None:
+def _image_of(result: Result[DetectionRecord], own_files: tuple[Path, ...]) -> Path | None:
     """The image that a result records, where it was or, if the two have moved, beside the result."""
     if not (recorded := recorded_image(result.record)):
         return None
@@ -181,10 +178,10 @@ def _find_results(folder: Path, images: list[LabelledImage]) -> list[Path]:
     return paths
 
 
-def _compare(image: LabelledImage, result: Result, name: str) -> Comparison:
+def _compare(image: LabelledImage, result: Result[DetectionRecord], name: str) -> Comparison:
     grid, objects = image.raster.grid, result.objects
-    made_on = _recorded(result, "image")
-    shape = made_on.get("width", grid.width), made_on.get("height", grid.height)
+    made_on = result.record.image if result.record else grid
+    shape = made_on.width, made_on.height
     if grid.crs is None and shape != (grid.width, grid.height):
         raise InputError(
             f"{name} was made on an image of {shape[0]} x {shape[1]} px, and the labels on "
@@ -198,7 +195,7 @@ def _compare(image: LabelledImage, result: Result, name: str) -> Comparison:
 
 
 def _on_surveyed_ground(
-    result: Result,
+    result: Result[DetectionRecord],
     name: str,
     grid: PixelGrid,
     found: pd.DataFrame,
@@ -206,10 +203,11 @@ def _on_surveyed_ground(
     has_real_pixels: bool = True,
 ) -> Comparison:
     """Nothing was looked for outside a result's zones or on its exclusions, so nothing there was missed."""
-    size, left_out = _recorded(result, "summary").get("size"), 0
-    if stored := stored_layers(result.record):
+    size, left_out = result.record.summary.size if result.record else None, 0
+    zone_layer, exclusions = stored_layers(result.record)
+    if zone_layer or exclusions:
         is_photo = grid.crs is None and grid.transform == PHOTO_TRANSFORM
-        zones = place_zones(stored.get("zones"), stored.get("exclude"), grid.crs, is_photo)
+        zones = place_zones(zone_layer, exclusions, grid.crs, is_photo)
         is_found, is_label = (
             zones.members(np.column_stack(grid.to_map(*xy.T)))[0]
             for xy in (found[["x_px", "y_px"]].to_numpy(), labels)
@@ -224,7 +222,7 @@ def _with_positions(objects: gpd.GeoDataFrame, xy: NDArray[np.float64], regions:
 
 
 def _compare_without_image(
-    result: Result,
+    result: Result[DetectionRecord],
     name: str,
     labels: LayerSource,
     *,
@@ -258,8 +256,9 @@ def _compare_without_image(
             "--image to learn why."
         )
     width, height = np.ceil(np.nanmax(np.vstack([(1, 1), found, points]), axis=0) + 1).astype(int).tolist()
-    made_on = _recorded(result, "image") if has_real_pixels else {}
-    grid = replace(grid, width=made_on.get("width", width), height=made_on.get("height", height))
+    if has_real_pixels and result.record:
+        width, height = result.record.image.width, result.record.image.height
+    grid = replace(grid, width=width, height=height)
     patches = marks.patches if patches is None else patches
     points, regions = place_labels(
         marks, kept, grid, name, read_patch_polygons(patches), is_whole=patches is not None, to_fit=to_fit

@@ -11,7 +11,6 @@ import numpy as np
 import pandas as pd
 import shapely
 
-from geoppd._version import __version__
 from geoppd.base.destination import PathLike, check_destination, staged
 from geoppd.base.errors import OutputError, SettingError
 from geoppd.base.units import Length, ObjectSize, parse_length
@@ -23,6 +22,7 @@ from geoppd.labels.images import local_files
 from geoppd.results.matching import Accuracy, match_points
 from geoppd.vector.formats import format_of
 from geoppd.vector.layers import LayerSource, reproject_xy
+from geoppd.vector.record import EvaluationRecord
 from geoppd.vector.style import outline_style
 from geoppd.vector.writer import LayerWriter
 from geoppd.zones.layers import read_exclusions, read_zones
@@ -330,4 +330,4 @@ def _write_outcomes(evaluation: Evaluation, path: PathLike, overwrite: bool, inp
         style=outline_style("Point", colours_by=("outcome", OUTCOME_COLOURS)),
     ) as writer:
         writer.write(evaluation.outcomes)
-        writer.finish({"version": __version__, "evaluation": evaluation.summary()})
+        writer.finish(EvaluationRecord(evaluation=evaluation.summary()))

@@ -29,7 +29,8 @@ from geoppd.vector.layers import (
     source_name,
     split_layer_name,
 )
-from geoppd.vector.result import Result, read_result
+from geoppd.vector.record import DetectionRecord, Record
+from geoppd.vector.result import Result, read_any_layer
 from geoppd.vector.shapes import centres
 
 _PIXEL_COLUMNS = (*CORNER_COLUMNS, ("x", "y"), ("x_px", "y_px"))
@@ -59,7 +60,7 @@ class Marks:
 def read_marks(source: LayerSource, *, class_column: str | None = None) -> list[Marks]:
     """Read any label file, or a data frame: one entry for each image that it labels."""
     if isinstance(source, gpd.GeoDataFrame | gpd.GeoSeries):
-        result = Result(read_layer(source, prefer="labels"), None, None)
+        result = Result[Record](read_layer(source, prefer="labels"), None, None)
         return [_from_layer(result, source_name(source), class_column)]
     if isinstance(source, pd.DataFrame | np.ndarray):
         return _from_table(_as_table(source), class_column)
@@ -84,7 +85,7 @@ def read_marks(source: LayerSource, *, class_column: str | None = None) -> list[
         ) from error
     table = read_table(path, needs=_LAYOUTS)
     if table.has("x_map", "y_map"):
-        return [_from_layer(read_result(path), str(path), class_column)]
+        return [_from_layer(read_any_layer(path), str(path), class_column)]
     return _from_table(table, class_column)
 
 
@@ -110,9 +111,9 @@ def keep_classes(all_marks: Sequence[Marks], classes: Sequence[str] | str | None
     return kept
 
 
-def recorded_image(record: dict[str, Any] | None) -> str | None:
+def recorded_image(record: Record | None) -> str | None:
     """The path of the image that a result was made from."""
-    return ((record or {}).get("image") or {}).get("path")
+    return record.image.path if isinstance(record, DetectionRecord) else None
 
 
 def _read_gis_file(path: Path, layer: str | None, class_column: str | None) -> Marks:
@@ -122,11 +123,11 @@ def _read_gis_file(path: Path, layer: str | None, class_column: str | None) -> M
     if layer is None and len(others) == 1:
         layer = others[0]
     layer = choose_layer(path, layer, prefer="labels" if "labels" in layers else "objects", kind="Point")
-    marks = _from_layer(read_result(f"{path}:{layer}"), str(path), class_column)
+    marks = _from_layer(read_any_layer(f"{path}:{layer}"), str(path), class_column)
     return marks if patches in (None, layer) else replace(marks, patches=f"{path}:{patches}")
 
 
-def _from_layer(result: Result, origin: str, class_column: str | None) -> Marks:
+def _from_layer(result: Result[Record], origin: str, class_column: str | None) -> Marks:
     objects, record, footprint = result
     if (objects.geom_type == "MultiPoint").any():
         objects = objects.explode(ignore_index=True)

@@ -21,7 +21,7 @@ from geoppd.raster.gdal import is_remote
 from geoppd.results.columns import DECIMALS
 from geoppd.results.survey import Survey, read_survey
 from geoppd.vector.layers import reproject_xy, split_layer_name
-from geoppd.vector.record import of_detection
+from geoppd.vector.record import DetectionRecord, of_frame
 from geoppd.vector.shapes import centres
 
 type ResultSource = geopandas.GeoDataFrame | PathLike | Placed
@@ -82,7 +82,7 @@ def place(result: ResultSource, image: Any = None, *, find_image: bool = False) 
     if isinstance(result, Placed):
         return result
     if isinstance(result, geopandas.GeoDataFrame):
-        record = of_detection(result.attrs.get("geoppd"))
+        record = of_frame(result)
         found = _open_image(record, image, Path(), find_image)
         xy = centres(result)
         return _place(result[~(result.geometry.isna() | result.is_empty)], xy, result.crs, record, found)
@@ -92,8 +92,8 @@ def place(result: ResultSource, image: Any = None, *, find_image: bool = False) 
 def place_survey(survey: Survey, path: Path, image: Any = None, *, find_image: bool = True) -> Placed:
     """Place a result that was read from `path`."""
     crs = survey.ground.crs
-    raster = _open_image(survey.record, image, path.parent, find_image)
-    placed = _place(survey.objects, survey.xy, crs, survey.record, raster)
+    raster = _open_image(survey.detection, image, path.parent, find_image)
+    placed = _place(survey.objects, survey.xy, crs, survey.detection, raster)
 
     def in_pixels(shapes: Any) -> Any:
         return shapely.transform(shapes, lambda xy: _to_pixels(xy, crs, placed.grid))
@@ -110,7 +110,7 @@ def _place(
     objects: pandas.DataFrame,
     xy: np.ndarray,
     crs: CRS | None,
-    record: dict[str, Any] | None,
+    record: DetectionRecord | None,
     raster: Raster | None,
 ) -> Placed:
     grid = _recorded_grid(record)
@@ -137,17 +137,12 @@ def _to_pixels(xy: np.ndarray, crs: CRS | None, grid: PixelGrid) -> np.ndarray:
     return np.column_stack(grid.to_pixel(*reproject_xy(xy, crs, grid.crs).T))
 
 
-def _recorded_grid(record: dict[str, Any] | None) -> PixelGrid | None:
+def _recorded_grid(record: DetectionRecord | None) -> PixelGrid | None:
     if record is None:
         return None
-    image, resolution = record["image"], record["settings"].get("resolution")
-    return PixelGrid(
-        image["width"],
-        image["height"],
-        Affine(*image["transform"]),
-        CRS.from_wkt(image["crs"]) if image["crs"] else None,
-        parse_length(resolution, "resolution").value if resolution else None,
-    )
+    image, crs = record.image, CRS.from_wkt(record.image.crs) if record.image.crs else None
+    resolution = parse_length(record.resolution, "resolution").value if record.resolution else None
+    return PixelGrid(image.width, image.height, Affine(*image.transform), crs, resolution)
 
 
 def _made_up_grid(xy: np.ndarray, crs: CRS | None) -> PixelGrid:
@@ -162,7 +157,7 @@ def _made_up_grid(xy: np.ndarray, crs: CRS | None) -> PixelGrid:
     )
 
 
-def _open_image(record: dict[str, Any] | None, image: Any, folder: Path, find: bool) -> Raster | None:
+def _open_image(record: DetectionRecord | None, image: Any, folder: Path, find: bool) -> Raster | None:
     """The image that was given, which must fit the record, or else one that is found and does."""
     grid = _recorded_grid(record)
     if image is not None:
@@ -174,7 +169,7 @@ def _open_image(record: dict[str, Any] | None, image: Any, folder: Path, find: b
                 f"which has {grid.width:,} x {grid.height:,} pixels. Give that image, or an exact copy."
             )
         return raster
-    recorded = record["image"].get("path") if record and find else None
+    recorded = record.image.path if record and find else None
     if not recorded or grid is None:
         return None
     # A result may come from someone else, so an address in it is never fetched.

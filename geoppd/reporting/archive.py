@@ -20,6 +20,7 @@ from geoppd.results.survey import read_survey
 from geoppd.survey.folder import COUNTS, SUMMARY, ResultFolder
 from geoppd.survey.state import Journal
 from geoppd.survey.trends import MOST_PANELS, has_trend
+from geoppd.vector.record import DetectionRecord
 from geoppd.vector.result import read_record
 from geoppd.zones.table import WHOLE_IMAGE, table_rows
 
@@ -109,8 +110,8 @@ def _example(root: Path, done: pandas.DataFrame) -> dict[str, Any] | None:
         return describe_result(survey, placed) | {"site": row["site"], "date": row["date"]}
 
 
-def _records(root: Path, done: pandas.DataFrame) -> Iterator[dict[str, Any]]:
+def _records(root: Path, done: pandas.DataFrame) -> Iterator[DetectionRecord]:
     for output in done["output"]:
         with suppress(InputError):  # The tables still stand for a result that has been taken away.
-            if (record := read_record(root / output)) is not None:
+            if isinstance(record := read_record(root / output), DetectionRecord):
                 yield record

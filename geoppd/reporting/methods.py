@@ -4,14 +4,13 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any
 
 from pyproj import CRS
 
 from geoppd.base.file_names import base_name
 from geoppd.base.units import parse_length
 from geoppd.plot.axes import length_text
-from geoppd.vector.record import of_detection
+from geoppd.vector.record import DetectionRecord
 
 _EVIDENCE = {
     "network": "a small convolutional network, supplied with geoppd and trained on simulated scenes only",
@@ -42,15 +41,14 @@ class Methods:
     settings: dict[str, str]
 
 
-def describe_methods(records: Iterable[dict[str, Any]]) -> Methods | None:
-    """None if no record tells of a detection."""
+def describe_methods(records: Iterable[DetectionRecord]) -> Methods | None:
+    """None if there are no records."""
     values: dict[str, Counter[str]] = {}
     runs = 0
     for record in records:
-        if of_detection(record) and "evidence" in record["summary"]:
-            runs += 1
-            for name, value in _settings(record).items():
-                values.setdefault(name, Counter()).update([value] if value else [])
+        runs += 1
+        for name, value in _settings(record).items():
+            values.setdefault(name, Counter()).update([value] if value else [])
     if not runs:
         return None
     return Methods(_paragraph(values), {name: _tally(each, runs) for name, each in values.items() if each})
@@ -60,27 +58,27 @@ def pixel_text(pixel_size: Sequence[float] | None) -> str:
     return " by ".join(dict.fromkeys(map(length_text, pixel_size or [])))
 
 
-def _settings(record: dict[str, Any]) -> dict[str, str | None]:
-    summary, image, settings = record["summary"], record["image"], record["settings"]
-    sizes = (parse_length(text, "size") for text in summary["size"])
-    model, weights = summary.get("model"), list(summary["band_weights"].values())
+def _settings(record: DetectionRecord) -> dict[str, str | None]:
+    summary, image, settings = record.summary, record.image, record.settings
+    sizes = (parse_length(text, "size") for text in summary.size)
+    model, weights = summary.model, list(summary.band_weights.values())
     return {
-        "geoppd version": record["version"],
-        "Image size": f"{image['width']:,} \N{MULTIPLICATION SIGN} {image['height']:,} pixels",
-        "Pixel size": pixel_text(image["pixel_size_m"]) or "unknown",
-        "Coordinate system": _crs_name(image["crs"]),
+        "geoppd version": record.version,
+        "Image size": f"{image.width:,} \N{MULTIPLICATION SIGN} {image.height:,} pixels",
+        "Pixel size": pixel_text(image.pixel_size_m) or "unknown",
+        "Coordinate system": _crs_name(image.crs),
         "Object size": " to ".join(length_text(size.value, on_ground=size.unit == "m") for size in sizes),
-        "Polarity": summary["polarity"],
+        "Polarity": summary.polarity,
         "Band weights": ", ".join(
-            f"{band} {weight:.2g}" for band, weight in zip(image["bands"], weights, strict=False) if weight
+            f"{band} {weight:.2g}" for band, weight in zip(image.bands, weights, strict=False) if weight
         ),
-        "Evidence": summary["evidence"],
-        "Model": model and f"{base_name(model['name'])} (SHA-256 {model['sha256'][:12]})",
-        "Threshold": f"{summary['threshold']:.4g}",
-        "Overlap limit": f"{summary['max_overlap']:.0%}",
+        "Evidence": summary.evidence,
+        "Model": f"{base_name(model.name)} (SHA-256 {model.sha256[:12]})" if model else None,
+        "Threshold": f"{summary.threshold:.4g}",
+        "Overlap limit": f"{summary.max_overlap:.0%}",
         "Overlap cost": f"{settings['overlap_cost']:g}" if settings.get("overlap_cost") else None,
-        "Solver": summary["solver"],
-        "Seed": str(settings["seed"]) if summary["solver"] in _SEEDED else None,
+        "Solver": summary.solver,
+        "Seed": str(settings["seed"]) if summary.solver in _SEEDED else None,
         "Zones": settings.get("zones") and base_name(settings["zones"]),
         "Exclusions": settings.get("exclude") and base_name(settings["exclude"]),
     }

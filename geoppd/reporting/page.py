@@ -101,8 +101,11 @@ def _one_result(
     survey = read_survey(result)
     with place_survey(survey, path, image) as placed:
         if density is not None:
-            recorded = [survey.record["image"].get("path")] if survey.record else []
-            images = [*filter(None, recorded), *(placed.raster.files if placed.raster else ())]
+            recorded = [survey.detection.image.path] if survey.detection else []
+            images: list[PathLike] = [
+                *filter(None, recorded),
+                *(placed.raster.files if placed.raster else ()),
+            ]
             check_destination(density, overwrite=overwrite, inputs=images)
         if placed.raster is None:
             warnings.warn(

@@ -24,7 +24,7 @@ _FITS_ON_MAP = re.compile("[ -\u0513]{1,16}")
 
 
 def describe_result(survey: Survey, placed: Placed, estimate: dict[str, Any] | None = None) -> dict[str, Any]:
-    record, rows = survey.record, placed.rows
+    record, rows = survey.detection, placed.rows
     area = None
     if survey.footprint is not None and not survey.footprint.is_empty:
         area = survey.footprint.area * survey.ground.scale(np.array([survey.footprint]))[0]
@@ -37,7 +37,7 @@ def describe_result(survey: Survey, placed: Placed, estimate: dict[str, Any] | N
         "area": area if area and area > 0 else None,
         "is_unsurveyed": survey.footprint is not None and survey.footprint.is_empty,
         "pixel_size": pixel_text(placed.grid.pixel_size) if record or placed.raster else None,
-        "image_name": base_name(record["image"]["name"]) if record else None,
+        "image_name": base_name(record.image.name) if record else None,
         "edits": _edits(survey, placed),
         "zones": _zones(survey, estimate) | {"is_numbered": is_numbered},
         "has_exclusions": bool(placed.excluded),
@@ -50,9 +50,9 @@ def describe_result(survey: Survey, placed: Placed, estimate: dict[str, Any] | N
 
 def _edits(survey: Survey, placed: Placed) -> dict[str, int] | None:
     """How the layer differs from what the detector wrote, if it does."""
-    if survey.record is None:
+    if survey.detection is None:
         return None
-    rows, detected = placed.rows, survey.record["summary"]["count"]
+    rows, detected = placed.rows, survey.detection.summary.count
     # A feature that is copied in a GIS keeps its id.
     kept = int(rows["id"].nunique()) if rows["id"].count() else min(len(rows), detected)
     own = rows[~rows["id"].duplicated()]

@@ -11,7 +11,7 @@ import shapely
 
 from geoppd.base.destination import PathLike
 from geoppd.vector.layers import LayerSource, reproject
-from geoppd.vector.record import of_detection
+from geoppd.vector.record import DetectionRecord, as_plain
 from geoppd.vector.result import read_detections
 from geoppd.vector.shapes import centres
 from geoppd.zones.layers import ZoneLayer, read_exclusions, read_zones, stored_layers
@@ -44,7 +44,11 @@ class Survey:
     zones: Zones
     members: tuple[np.ndarray, np.ndarray]
     ground: Ground
-    record: dict[str, Any] | None
+    detection: DetectionRecord | None
+
+    @property
+    def record(self) -> dict[str, Any] | None:
+        return as_plain(self.detection)
 
     @cached_property
     def table(self) -> pandas.DataFrame:
@@ -64,15 +68,14 @@ def read_survey(
 ) -> Survey:
     """Read a result with the zones and exclusions stored in it, or with others in their place."""
     objects, record, footprint = read_detections(result)
-    record = of_detection(record)
-    stored = stored_layers(record)
+    stored_zones, stored_exclusions = stored_layers(record)
     if record is None:
         ground = Ground(objects.crs, is_photo=objects.crs is None and bool(objects.total_bounds[3] <= 0))
     else:
-        ground = Ground.of_image(record["image"], record["settings"].get("resolution"))
+        ground = Ground.of_image(record.image, record.resolution)
     placed = place_zones(
-        stored.get("zones") if zones is None else read_zones(zones, zone_column),
-        stored.get("exclude") if exclude is None else read_exclusions(exclude),
+        stored_zones if zones is None else read_zones(zones, zone_column),
+        stored_exclusions if exclude is None else read_exclusions(exclude),
         ground.crs,
         ground.is_photo,
     )

@@ -7,7 +7,6 @@ from contextlib import ExitStack
 import numpy as np
 import pandas as pd
 
-from geoppd._version import __version__
 from geoppd.base.checks import check_choice, check_number
 from geoppd.base.destination import PathLike
 from geoppd.base.errors import GeoppdWarning, SettingError
@@ -17,6 +16,7 @@ from geoppd.selection.choice import choose
 from geoppd.selection.reading import Boxes, read_boxes
 from geoppd.selection.writing import open_output
 from geoppd.solvers.methods import GRAPH_SOLVERS
+from geoppd.vector.record import SelectionRecord, as_plain
 
 
 def select(
@@ -88,10 +88,9 @@ def select(
         rows = choose(
             boxes.bounds, boxes.scores - min_score, boxes.groups, prior, GRAPH_SOLVERS[solver], progress
         )
-        record = {
-            "version": __version__,
-            "source": boxes.name,
-            "settings": {
+        record = SelectionRecord(
+            source=boxes.name,
+            settings={
                 "min_score": min_score,
                 "max_overlap": max_overlap,
                 "overlap_cost": overlap_cost,
@@ -99,16 +98,16 @@ def select(
                 "separate": separate,
                 "solver": solver,
             },
-            "summary": {
+            summary={
                 "count": len(rows),
                 "boxes": len(boxes.scores),
                 "score": float(boxes.scores[rows].sum()),
             },
-        }
+        )
         if write is not None:
             write(rows, record)
     chosen = boxes.frame.take(rows)
-    chosen.attrs["geoppd"] = record
+    chosen.attrs["geoppd"] = as_plain(record)
     return chosen
 
 

@@ -16,11 +16,11 @@ from geoppd.base.destination import PathLike, check_destination, staged
 from geoppd.base.errors import OutputError
 from geoppd.base.tables import write_table
 from geoppd.selection.reading import CORNERS, Boxes
-from geoppd.vector.record import to_json
+from geoppd.vector.record import SelectionRecord, to_json
 from geoppd.vector.spool import GEOMETRY
 from geoppd.vector.writer import BUFFER_ROWS, LayerWriter
 
-Write = Callable[[np.ndarray, dict[str, Any]], None]
+Write = Callable[[np.ndarray, SelectionRecord], None]
 """Takes the chosen rows and the record of the run."""
 
 
@@ -63,7 +63,7 @@ def _write_coco(path: Path, document: Any, rows: np.ndarray) -> None:
         temporary.write_text(text, encoding="utf-8")
 
 
-def _write_layer(writer: LayerWriter, boxes: Boxes, rows: np.ndarray, record: dict[str, Any]) -> None:
+def _write_layer(writer: LayerWriter, boxes: Boxes, rows: np.ndarray, record: SelectionRecord) -> None:
     chosen = _flat(boxes, rows)
     for start in range(0, max(len(rows), 1), BUFFER_ROWS):
         frame, batch = chosen.iloc[start : start + BUFFER_ROWS], rows[start : start + BUFFER_ROWS]

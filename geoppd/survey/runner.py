@@ -103,9 +103,9 @@ class Runner:
             with self._one_large_image if pixels > _LARGE_PIXELS else nullcontext():
                 progress(0.0, 0)
                 outputs = Outputs(self._folder.draft(task.output), resumable=True)
-                summary = detect_in(raster, task.settings, outputs, scheduler, self._tile_size, progress)[
-                    "summary"
-                ]
+                summary = detect_in(
+                    raster, task.settings, outputs, scheduler, self._tile_size, progress
+                ).summary
         record = JournalEntry(
             task.output,
             image=task.entry.image,
@@ -115,7 +115,7 @@ class Runner:
             facts=facts_of(summary),
         )
         with self._placing:
-            progress(1.0, summary["count"])
+            progress(1.0, summary.count)
             # Hours may have passed since the plan was made.
             inputs = [*raster.files, *input_files(task.settings)]
             self._folder.check_free(task.output, overwrite=self._overwrite, inputs=inputs)

@@ -7,6 +7,7 @@ from typing import Any
 import pandas
 
 from geoppd.survey.plan import FAIL, Task
+from geoppd.vector.record import Summary
 from geoppd.zones.table import WHOLE_IMAGE
 
 _SUMMARY_TYPES = {
@@ -36,11 +37,13 @@ _COUNT_TYPES = {
 }
 
 
-def facts_of(summary: dict[str, Any]) -> dict[str, Any]:
+def facts_of(summary: Summary) -> dict[str, Any]:
     """What the tables need of a run's summary. Zones that were not flown are left out, to keep the state small."""
-    facts = {name: summary[name] for name in ("count", "area_m2", "threshold", "polarity", "seconds")}
-    flown = [row for row in summary.get("zones", []) if row["count"] is not None]
-    return facts | {"edited": False, "is_flown": summary["valid_share"] > 0 or bool(flown), "zones": flown}
+    facts = {
+        name: getattr(summary, name) for name in ("count", "area_m2", "threshold", "polarity", "seconds")
+    }
+    flown = [row for row in summary.zones or [] if row["count"] is not None]
+    return facts | {"edited": False, "is_flown": summary.valid_share > 0 or bool(flown), "zones": flown}
 
 
 def summary_table(tasks: Sequence[Task]) -> pandas.DataFrame:

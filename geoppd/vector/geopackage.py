@@ -4,11 +4,10 @@ import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
-from typing import Any
 from xml.etree import ElementTree
 
 from geoppd.base.errors import InputError, OutputError
-from geoppd.vector.record import parse, to_json
+from geoppd.vector.record import Description, Record, as_plain, parse, to_json
 
 # The record is layer metadata, which survives editing and ogr2ogr. The long part has a domain of its own,
 # which ogrinfo and QGIS do not print.
@@ -85,7 +84,7 @@ def _stop_if_locked(status: int, *_: int) -> None:
 
 
 def complete(
-    path: Path, layer: str, description: dict[str, Any], *, rows: int, kept: set[str], style: str | None
+    path: Path, layer: str, description: Description, *, rows: int, kept: set[str], style: str | None
 ) -> None:
     """Store the record and any style with a newly written layer, and check that nothing is missing."""
     with _connect(path) as database:
@@ -115,10 +114,10 @@ def complete(
             _store_style(database, layer, style)
 
 
-def _to_xml(description: dict[str, Any]) -> str:
+def _to_xml(description: Description) -> str:
     root = ElementTree.Element("GDALMultiDomainMetadata")
     shown = ElementTree.SubElement(root, "Metadata")
-    brief = {name: value for name, value in description["record"].items() if name not in _POLYGONS}
+    brief = {name: value for name, value in as_plain(description.record).items() if name not in _POLYGONS}
     ElementTree.SubElement(shown, "MDI", key="GEOPPD_RECORD").text = to_json(brief)
     hidden = ElementTree.SubElement(root, "Metadata", domain=_DOMAIN)
     ElementTree.SubElement(hidden, "MDI", key="RESULT").text = to_json(description)
@@ -153,7 +152,7 @@ def _store_style(database: sqlite3.Connection, layer: str, style: str) -> None:
     )
 
 
-def read_descriptions(path: Path) -> dict[str, dict[str, Any]]:
+def read_descriptions(path: Path) -> dict[str, Description[Record]]:
     """The description stored with each layer that geoppd wrote, by the layer's name."""
     try:
         with _connect(path, "ro") as database:

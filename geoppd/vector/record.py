@@ -1,16 +1,118 @@
-"""What a result says about itself: settings, summary and the area that was surveyed."""
+"""What a layer says about itself: how it was made, its columns, and the area that was surveyed."""
 
 import json
 from pathlib import Path
 from typing import Any
 
-import shapely
-from pyproj import CRS
+import msgspec
+from msgspec import UNSET, Struct, UnsetType
 
+from geoppd._version import __version__
 from geoppd.base.errors import InputError
 
 FORMAT_VERSION = 1
 SIDECAR_SUFFIX = ".geoppd.json"
+
+
+class ImageRecord(Struct, frozen=True):
+    name: str
+    path: str | None
+    width: int
+    height: int
+    bands: list[str]
+    crs: str | None
+    transform: list[float]
+    pixel_size_m: list[float] | None
+
+
+class ModelRecord(Struct, frozen=True):
+    name: str
+    sha256: str
+
+
+class Summary(Struct, frozen=True):
+    """The count, and what was used to reach it. The table of `zones` is returned, and not stored."""
+
+    count: int
+    area_m2: float | None
+    valid_share: float
+    model: ModelRecord | None
+    size: list[str]
+    polarity: str
+    evidence: str
+    band_weights: dict[str, float]
+    threshold: float
+    max_overlap: float
+    solver: str
+    energy: float
+    optimal_share: float | None
+    seconds: float
+    seam_seconds: float
+    resumed_tiles: int
+    classes: dict[str, int] | None = None
+    doubt: str | None = None
+    zones: list[dict[str, Any]] | UnsetType = UNSET
+
+
+class ZonesRecord(Struct, frozen=True):
+    """Zones or exclusions. The shapes are one geometry collection, as WKB in base64."""
+
+    source: str
+    names: list[str]
+    crs: str | None
+    wkb: str
+
+
+class DetectionRecord(Struct, frozen=True, omit_defaults=True):
+    version: str
+    image: ImageRecord
+    settings: dict[str, Any]
+    model_sha256: str | None
+    summary: Summary
+    zones: ZonesRecord | None = None
+    exclude: ZonesRecord | None = None
+
+    @property
+    def resolution(self) -> str | None:
+        return self.settings.get("resolution")
+
+
+class SelectionRecord(Struct, frozen=True, kw_only=True):
+    version: str = __version__
+    source: str
+    settings: dict[str, Any]
+    summary: dict[str, int | float]
+
+
+class EvaluationRecord(Struct, frozen=True, kw_only=True):
+    version: str = __version__
+    evaluation: dict[str, Any]
+
+
+class AuditRecord(Struct, frozen=True, kw_only=True):
+    version: str = __version__
+    image: dict[str, Any] = {}
+    audit: dict[str, Any]
+
+
+type Record = DetectionRecord | SelectionRecord | EvaluationRecord | AuditRecord
+# The JSON does not name its kind, but each of these has a key that no other has.
+_KINDS: dict[str, Any] = {"audit": AuditRecord, "evaluation": EvaluationRecord, "source": SelectionRecord}
+
+
+class Area(Struct, frozen=True):
+    crs: str | None
+    wkt: str
+
+
+class Description[R](Struct, frozen=True):
+    """The JSON object that is stored with a layer. `columns` maps each column's name to its Arrow type."""
+
+    format_version: int
+    record: R
+    crs: str | None
+    columns: dict[str, str]
+    footprint: Area | None = None
 
 
 def sidecar_path(path: Path) -> Path:
@@ -18,55 +120,33 @@ def sidecar_path(path: Path) -> Path:
     return path.with_name(path.name + SIDECAR_SUFFIX)
 
 
-def describe(
-    record: dict[str, Any],
-    footprint: shapely.Geometry | None,
-    *,
-    source_crs: CRS | None,
-    layer_crs: CRS | None,
-    columns: dict[str, str],
-) -> dict[str, Any]:
-    """The JSON object that is stored with a layer. `columns` maps each column's name to its Arrow type."""
-    area = None
-    if footprint is not None:
-        area = {"crs": _wkt(source_crs), "wkt": shapely.to_wkt(footprint, rounding_precision=-1)}
-    return {
-        "format_version": FORMAT_VERSION,
-        "record": record,
-        "crs": _wkt(layer_crs),
-        "columns": columns,
-        "footprint": area,
-    }
+def of_frame(frame: Any) -> DetectionRecord | None:
+    """The record that `detect` attached to a data frame."""
+    try:
+        return msgspec.convert(getattr(frame, "attrs", {}).get("geoppd"), DetectionRecord)
+    except msgspec.ValidationError:
+        return None
 
 
-def of_detection(record: dict[str, Any] | None) -> dict[str, Any] | None:
-    """The record if it places an image, which those of `select`, `evaluate` and an audit do not."""
-    return record if record and "transform" in record.get("image", ()) else None
-
-
-def _wkt(crs: CRS | None) -> str | None:
-    return None if crs is None else crs.to_wkt()
+def as_plain(value: Any) -> Any:
+    """Dicts and lists, with NumPy values as numbers, and paths and the like as text."""
+    return msgspec.to_builtins(value, enc_hook=lambda x: x.tolist() if hasattr(x, "tolist") else str(x))
 
 
 def to_json(value: Any, indent: int | None = None) -> str:
-    """JSON that takes NumPy values as numbers, and paths and the like as text."""
-    return json.dumps(value, indent=indent, default=lambda x: x.tolist() if hasattr(x, "tolist") else str(x))
+    return json.dumps(as_plain(value), indent=indent)
 
 
-def parse(text: str | bytes, path: Path) -> dict[str, Any]:
-    """Read what `describe` made, refusing a newer format. `path` is named in messages."""
+def parse(text: str | bytes, path: Path) -> Description[Record]:
+    """Read a description, refusing a newer format. `path` is named in messages."""
     try:
-        description = json.loads(text)
-        version = description["format_version"]
-        if version > FORMAT_VERSION:
+        stored = json.loads(text)
+        if (version := stored["format_version"]) > FORMAT_VERSION:
             raise InputError(
                 f"{path} is in result format {version}, and this geoppd reads up to {FORMAT_VERSION}. "
                 "Upgrade geoppd."
             )
-        return (
-            {"footprint": None}
-            | description
-            | {key: description[key] for key in ("record", "crs", "columns")}
-        )
+        kind = next((kind for key, kind in _KINDS.items() if key in stored["record"]), DetectionRecord)
+        return msgspec.convert(stored, Description[kind])  # type: ignore[valid-type]
     except (ValueError, KeyError, TypeError) as error:
         raise InputError(f"The record in {path} is damaged ({error!r}). Run the detection again.") from error

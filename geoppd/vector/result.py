@@ -17,35 +17,50 @@ from geoppd.base.tables import read_table
 from geoppd.vector import geopackage
 from geoppd.vector.formats import CSV_POSITION_COLUMNS, WGS84, shapefile_names
 from geoppd.vector.layers import choose_layer, list_layers, read_layer, reproject, split_layer_name
-from geoppd.vector.record import parse, sidecar_path
+from geoppd.vector.record import (
+    Area,
+    AuditRecord,
+    Description,
+    DetectionRecord,
+    EvaluationRecord,
+    Record,
+    as_plain,
+    parse,
+    sidecar_path,
+)
 
 # GDAL gives these to every KML layer, and renames a column that clashes with one.
 _KML_COLUMNS = (
     *("id", "Name", "description", "timestamp", "begin", "end"),
     *("altitudeMode", "tessellate", "extrude", "visibility", "drawOrder", "icon"),
 )
-# What else geoppd writes: by the key in its record and, should that be lost, by its columns.
-_OTHER_LAYERS = {
-    "audit": ({"quadrat", "design"}, "the quadrats and clicks of an audit"),
-    "evaluation": ({"outcome", "x_px", "image"}, "the hits, misses and false alarms of an evaluation"),
+# What else geoppd writes: by its record and, should that be lost, by its columns.
+_OTHER_LAYERS: dict[type, tuple[set[str], str]] = {
+    AuditRecord: ({"quadrat", "design"}, "the quadrats and clicks of an audit"),
+    EvaluationRecord: ({"outcome", "x_px", "image"}, "the hits, misses and false alarms of an evaluation"),
 }
 _NUMERIC = ("int", "uint", "float", "double")
 
 
-class Result(NamedTuple):
+class Result[R](NamedTuple):
     objects: gpd.GeoDataFrame
     """After editing, the geometry is what counts: a moved object keeps its old x_px, and a new one has none."""
-    record: dict[str, Any] | None
+    record: R | None
     """Version, settings, image and summary; None if the layer was saved under a new name without them."""
     footprint: shapely.Geometry | None
     """The area that was surveyed, in the CRS of `objects`."""
 
 
-def read_result(path: PathLike) -> Result:
+def read_result(path: PathLike) -> Result[dict[str, Any]]:
     """Read a layer that geoppd wrote. ``file.gpkg:name`` picks a layer.
 
     Rows whose geometry was deleted are left out, and each point of a multipoint is one object.
     """
+    objects, record, footprint = read_any_layer(path)
+    return Result(objects, as_plain(record), footprint)
+
+
+def read_any_layer(path: PathLike) -> Result[Record]:
     path, named = split_layer_name(path)
     suffix = path.suffix.lower()
     if suffix == ".csv":
@@ -56,29 +71,25 @@ def read_result(path: PathLike) -> Result:
         objects = _single_parts(read_layer(f"{path}:{layer}", prefer=layer))
     if description is None:
         return Result(objects, None, None)
-    objects = _restore_columns(objects, description["columns"], suffix)
-    return Result(objects, description["record"], _footprint(description["footprint"], objects.crs, path))
+    objects = _restore_columns(objects, description.columns, suffix)
+    return Result(objects, description.record, _footprint(description.footprint, objects.crs, path))
 
 
-def read_detections(path: PathLike) -> Result:
+def read_detections(path: PathLike) -> Result[DetectionRecord]:
     """`read_result`, refusing the other layers that geoppd writes, whose rows are not detected objects."""
     file = result_file(path)
     if file.suffix.lower() == ".gpkg" and file.is_file() and "objects" not in list_layers(file):
-        records = [description["record"] for description in geopackage.read_descriptions(file).values()]
-        if (
-            records
-            and all("audit" in record for record in records)
-            and len(list_layers(file)) == len(records)
-        ):
+        records = [description.record for description in geopackage.read_descriptions(file).values()]
+        if set(map(type, records)) == {AuditRecord} and len(list_layers(file)) == len(records):
             _check_holds_objects(path, records[0], set())
-    result = read_result(path)
-    _check_holds_objects(path, result.record or {}, set() if result.record else set(result.objects.columns))
-    return result
+    objects, record, footprint = read_any_layer(path)
+    _check_holds_objects(path, record, set() if record else set(objects.columns))
+    return Result(objects, record if isinstance(record, DetectionRecord) else None, footprint)
 
 
-def _check_holds_objects(path: PathLike, record: dict[str, Any], columns: set[str]) -> None:
-    for key, (own_columns, content) in _OTHER_LAYERS.items():
-        if key in record or own_columns <= columns:
+def _check_holds_objects(path: PathLike, record: Record | None, columns: set[str]) -> None:
+    for kind, (own_columns, content) in _OTHER_LAYERS.items():
+        if isinstance(record, kind) or own_columns <= columns:
             raise InputError(
                 f"{path} holds {content}, and is not a result. Give the layer that geoppd detect wrote."
             )
@@ -94,17 +105,17 @@ def result_file(result: PathLike) -> Path:
     return split_layer_name(result)[0]
 
 
-def read_record(path: PathLike) -> dict[str, Any] | None:
+def read_record(path: PathLike) -> Record | None:
     """The record of a result, without reading its objects."""
     path, named = split_layer_name(path)
     is_package = path.suffix.lower() == ".gpkg"
     if is_package and path.is_file() and not geopackage.read_descriptions(path):
         return None
     description = _find_layer(path, named)[1] if is_package else _read_sidecar(path)
-    return None if description is None else description["record"]
+    return None if description is None else description.record
 
 
-def _find_layer(path: Path, named: str | None) -> tuple[str, dict[str, Any] | None]:
+def _find_layer(path: Path, named: str | None) -> tuple[str, Description[Record] | None]:
     if path.suffix.lower() != ".gpkg" or not path.is_file():
         return choose_layer(path, named, prefer="objects"), _read_sidecar(path)
     ours = geopackage.read_descriptions(path)
@@ -113,7 +124,7 @@ def _find_layer(path: Path, named: str | None) -> tuple[str, dict[str, Any] | No
     return layer, ours.get(layer)
 
 
-def _read_sidecar(path: Path) -> dict[str, Any] | None:
+def _read_sidecar(path: Path) -> Description[Record] | None:
     sidecar = sidecar_path(path)
     try:
         text = sidecar.read_bytes()
@@ -124,9 +135,9 @@ def _read_sidecar(path: Path) -> dict[str, Any] | None:
     return parse(text, sidecar)
 
 
-def _read_csv(path: Path, description: dict[str, Any] | None) -> gpd.GeoDataFrame:
+def _read_csv(path: Path, description: Description | None) -> gpd.GeoDataFrame:
     table = read_table(path, needs=[("x_map", "y_map"), ("longitude", "latitude")])
-    crs = None if description is None else _crs(description["crs"], path)
+    crs = None if description is None else _crs(description.crs, path)
     if description is None and table.has("longitude", "latitude") and table.text("longitude").ne("").any():
         # Without the sidecar, nothing says which CRS x_map and y_map are in.
         shapes, crs = shapely.points(table.numbers("longitude", "latitude")), WGS84
@@ -137,7 +148,7 @@ def _read_csv(path: Path, description: dict[str, Any] | None) -> gpd.GeoDataFram
         shapes = shapely.points(table.numbers("x_map", "y_map"))
     else:
         shapes, crs = shapely.points(table.numbers("longitude", "latitude")), WGS84
-    declared = {} if description is None else description["columns"]
+    declared = {} if description is None else description.columns
     columns: dict[str, Any] = {}
     for name in table.titles:
         if name in CSV_POSITION_COLUMNS:
@@ -196,12 +207,12 @@ def _as_numbers(column: pd.Series, kind: str) -> pd.Series:
     return numbers.astype(np.int64 if "int" in kind and (numbers % 1 == 0).all() else float)
 
 
-def _footprint(stored: dict[str, Any] | None, crs: CRS | None, path: Path) -> shapely.Geometry | None:
+def _footprint(stored: Area | None, crs: CRS | None, path: Path) -> shapely.Geometry | None:
     if stored is None:
         return None
     try:
-        area, source = shapely.from_wkt(stored["wkt"]), _crs(stored["crs"], path)
-    except (shapely.errors.ShapelyError, KeyError, TypeError) as error:
+        area, source = shapely.from_wkt(stored.wkt), _crs(stored.crs, path)
+    except shapely.errors.ShapelyError as error:
         raise InputError(
             f"The surveyed area stored with {path} is damaged. Run the detection again."
         ) from error

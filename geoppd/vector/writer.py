@@ -26,7 +26,7 @@ from geoppd.base.geodesy import is_on_earth
 from geoppd.vector import geopackage
 from geoppd.vector.formats import GEOPACKAGE, SHAPEFILE, WGS84, Format, Layer, format_of
 from geoppd.vector.gdal_paths import check_reachable
-from geoppd.vector.record import describe, sidecar_path, to_json
+from geoppd.vector.record import FORMAT_VERSION, Area, Description, Record, sidecar_path, to_json
 from geoppd.vector.spool import GEOMETRY, Spool
 from geoppd.vector.style import is_users_style, outline_style
 
@@ -111,17 +111,13 @@ class LayerWriter:
         if self._pending_rows >= BUFFER_ROWS:
             self._flush()
 
-    def finish(self, record: dict[str, Any], footprint: shapely.Geometry | None = None) -> None:
-        """Write the layer and put it in place, with `record` (JSON) and the surveyed area (in `crs`)."""
+    def finish(self, record: Record, footprint: shapely.Geometry | None = None) -> None:
+        """Write the layer and put it in place, with `record` and the surveyed area (in `crs`)."""
         self._flush()
         schema = self._spool.schema
-        description = describe(
-            record,
-            footprint,
-            source_crs=self._source_crs,
-            layer_crs=self._crs,
-            columns={field.name: str(field.type) for field in schema if field.name != GEOMETRY},
-        )
+        area = None if footprint is None else Area(_wkt(self._source_crs), shapely.to_wkt(footprint, -1))
+        columns = {field.name: str(field.type) for field in schema if field.name != GEOMETRY}
+        description = Description(FORMAT_VERSION, record, _wkt(self._crs), columns, area)
         layer = Layer(
             self._layer, self._geometry_type, self._crs, schema, self._spool.tables(), self._spool.rows
         )
@@ -135,7 +131,7 @@ class LayerWriter:
                 sidecar_path(self._temporary).write_text(to_json(description, indent=1), encoding="utf-8")
                 self._publish(self._sidecars(), with_style=self._can_style_beside())
 
-    def _finish_geopackage(self, layer: Layer, description: dict[str, Any]) -> None:
+    def _finish_geopackage(self, layer: Layer, description: Description) -> None:
         kept = geopackage.other_tables(self.path, layer.name)
         if kept:
             geopackage.copy(self.path, self._temporary)
@@ -295,6 +291,10 @@ def choose_crs(output_format: Format, source: CRS | None, requested: Any) -> CRS
             f"{need} needs a place on Earth, and the image has no CRS that gives one. {remedy}"
         )
     return WGS84 if output_format.only_wgs84 else target
+
+
+def _wkt(crs: CRS | None) -> str | None:
+    return None if crs is None else crs.to_wkt()
 
 
 def _transformer(source: CRS | None, target: CRS | None) -> Transformer | None:

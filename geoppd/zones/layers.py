@@ -19,6 +19,7 @@ from geoppd.base.errors import InputError, SettingError
 from geoppd.base.tables import column_key
 from geoppd.vector.formats import SHAPEFILE_PARTS
 from geoppd.vector.layers import LayerSource, files_of, read_polygons, reproject, source_name
+from geoppd.vector.record import DetectionRecord, ZonesRecord, as_plain
 
 NAME_COLUMNS = ("zone", "zone_name", "name", "section", "subcolony", "colony", "label", "zone_id")
 """Tried in this order. After them come the first column of text that differs between rows, and `id`."""
@@ -38,23 +39,19 @@ class ZoneLayer:
         return self.source
 
     @cached_property
-    def record(self) -> dict[str, Any]:
-        """The layer as JSON holds it: the shapes are one geometry collection, as WKB in base64."""
-        wkb = shapely.to_wkb(shapely.geometrycollections(self.shapes), byte_order=1)
-        return {
-            "source": self.source,
-            "names": self.names,
-            "crs": None if self.crs is None else self.crs.to_wkt(),
-            "wkb": base64.b64encode(wkb).decode(),
-        }
+    def record(self) -> ZonesRecord:
+        wkb = base64.b64encode(shapely.to_wkb(shapely.geometrycollections(self.shapes), byte_order=1))
+        return ZonesRecord(
+            self.source, self.names, None if self.crs is None else self.crs.to_wkt(), wkb.decode()
+        )
 
     @classmethod
-    def from_record(cls, record: dict[str, Any]) -> Self:
+    def from_record(cls, record: ZonesRecord) -> Self:
         try:
-            shapes = shapely.get_parts(shapely.from_wkb(base64.b64decode(record["wkb"])))
-            crs = None if record["crs"] is None else CRS.from_wkt(record["crs"])
-            return cls(record["names"], shapes, crs, record["source"])
-        except (shapely.errors.ShapelyError, CRSError, KeyError, TypeError, ValueError) as error:
+            shapes = shapely.get_parts(shapely.from_wkb(base64.b64decode(record.wkb)))
+            crs = None if record.crs is None else CRS.from_wkt(record.crs)
+            return cls(record.names, shapes, crs, record.source)
+        except (shapely.errors.ShapelyError, CRSError, ValueError) as error:
             raise InputError(
                 "The zones stored with the result are damaged. Give them with --zones, or run the detection again."
             ) from error
@@ -62,7 +59,7 @@ class ZoneLayer:
     @cached_property
     def digest(self) -> str:
         """Changes with the names, shapes or CRS, and not when the file is merely moved or saved again."""
-        return hashlib.sha256(json.dumps(self.record | {"source": None}).encode()).hexdigest()
+        return hashlib.sha256(json.dumps(as_plain(self.record) | {"source": None}).encode()).hexdigest()
 
     def shapes_in(self, crs: CRS | None, *, is_photo: bool) -> np.ndarray:
         """The shapes on an image's map. One that lies beyond what `crs` can show is empty."""
@@ -108,13 +105,10 @@ def read_exclusions(source: LayerSource | ZoneLayer) -> ZoneLayer:
     return ZoneLayer([], np.asarray(frame.geometry.array), frame.crs, source_name(source), _files(source))
 
 
-def stored_layers(record: dict[str, Any] | None) -> dict[str, ZoneLayer]:
-    """The "zones" and "exclude" of a result's record, as far as it has them."""
-    return {
-        name: ZoneLayer.from_record(record[name])
-        for name in ("zones", "exclude")
-        if record and name in record
-    }
+def stored_layers(record: DetectionRecord | None) -> tuple[ZoneLayer | None, ...]:
+    """The zones and the exclusions of a result, as far as it has them."""
+    stored = (None, None) if record is None else (record.zones, record.exclude)
+    return tuple(None if layer is None else ZoneLayer.from_record(layer) for layer in stored)
 
 
 def _name_column(frame: geopandas.GeoDataFrame, wanted: str | None, source: LayerSource) -> Any:

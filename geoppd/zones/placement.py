@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from functools import cached_property, lru_cache
-from typing import Any
 
 import numpy as np
 import shapely
@@ -37,11 +36,6 @@ class Zones:
             for drawn in (layer, exclusions)
         )
         self._areas = shapely.area(self.shapes)
-
-    def record(self) -> dict[str, Any]:
-        """What a result stores, so that it can be counted again without the layers."""
-        layers = {"zones": self.layer, "exclude": self.exclusions}
-        return {name: layer.record for name, layer in layers.items() if layer is not None}
 
     def members(self, xy: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Which of the points (n, 2) count, and the indexes of each pair of such a point and a zone that holds it.

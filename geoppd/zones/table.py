@@ -14,6 +14,7 @@ from pyproj import CRS
 
 from geoppd.base.errors import GeoppdWarning
 from geoppd.base.geodesy import is_on_earth, metres_per_unit
+from geoppd.vector.record import ImageRecord
 from geoppd.zones.placement import Zones
 
 WHOLE_IMAGE = "all"
@@ -42,12 +43,12 @@ class Ground:
     fixed_scale: float | None = None
 
     @classmethod
-    def of_image(cls, image: dict[str, Any], resolution: str | None) -> Self:
+    def of_image(cls, image: ImageRecord, resolution: str | None) -> Self:
         """From the `image` of a result's record, and its setting `resolution`."""
-        crs = CRS.from_wkt(image["crs"]) if image.get("crs") else None
-        transform = Affine(*image["transform"])
+        crs = CRS.from_wkt(image.crs) if image.crs else None
+        transform = Affine(*image.transform)
         pixel_area = abs(transform.determinant)
-        scale = math.prod(image["pixel_size_m"] or [math.nan]) / pixel_area
+        scale = math.prod(image.pixel_size_m or [math.nan]) / pixel_area
         is_photo = crs is None and transform == Affine.scale(1, -1)
         return cls(crs, is_photo, pixel_area, None if is_on_earth(crs) and resolution is None else scale)
 

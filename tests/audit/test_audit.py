@@ -14,6 +14,7 @@ import shapely
 from affine import Affine
 from click.testing import CliRunner
 from pyproj import CRS
+from vector.samples import record_of
 
 import geoppd
 from geoppd import GeoppdWarning, InputError, OutputError, SettingError
@@ -48,7 +49,7 @@ class Colony:
             record["zones"] = read_zones(self.zones.assign(zone=list(zones))).record
         with LayerWriter(self.result, crs=self.crs, geometry_type="Point") as writer:
             writer.write(self.on_map(shapely.points(found)).assign(score=random.random(len(found))))
-            writer.finish(record, self.on_map([GROUND]).geometry[0])
+            writer.finish(record_of(**record), self.on_map([GROUND]).geometry[0])
 
     def on_map(self, shapes):
         moved = shapely.transform(shapes, lambda xy: np.column_stack(self.transform @ tuple(xy.T)))

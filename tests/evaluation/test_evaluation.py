@@ -10,6 +10,7 @@ from click.testing import CliRunner
 from labels.scenes import POINTS, mosaic, on_map, photo, table
 from PIL import Image
 from survey.colonies import FLAGS, OPTIONS, colony, polygons
+from vector.samples import record_of
 
 import geoppd
 from geoppd import InputError, OutputError, SettingError
@@ -35,7 +36,9 @@ def detections(xy=FOUND):
 def save(path, frame, image, **record):
     with LayerWriter(path, crs=frame.crs, geometry_type="Point") as writer:
         writer.write(frame)
-        writer.finish({"image": {"path": str(image)}, "summary": {"size": ["0.3m", "0.6m"]}} | record)
+        writer.finish(
+            record_of({"path": image, "width": 200, "height": 100}, {"size": ["0.3m", "0.6m"]}, **record)
+        )
     return path
 
 
@@ -147,7 +150,7 @@ def test_result_of_another_image_is_refused(tmp_path, labels):
     plain = gpd.GeoDataFrame(geometry=shapely.points(POINTS * (0.5, -0.5)))
     with LayerWriter(path := tmp_path / "half.gpkg", crs=None, geometry_type="Point") as writer:
         writer.write(plain)
-        writer.finish({"image": image})
+        writer.finish(record_of(image))
     photo(tmp_path / "full.png")
     with pytest.raises(InputError, match="100 x 50 px"):
         geoppd.evaluate(path, table(tmp_path / "full.csv"), radius="3px")

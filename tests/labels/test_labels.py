@@ -8,6 +8,7 @@ import pyogrio
 import pytest
 import shapely
 from labels.scenes import POINTS, UTM, mosaic, on_map, photo, table
+from vector.samples import record_of
 
 from geoppd import GeoppdWarning, InputError, SettingError
 from geoppd.labels import read_labels
@@ -27,7 +28,7 @@ def assert_points(labelled, expected=POINTS, **options):
 def result(path, points, image):
     with LayerWriter(path, crs=UTM, geometry_type="Point") as writer:
         writer.write(on_map(points, x_px=np.zeros(len(points))))
-        writer.finish({"image": {"path": str(image)}}, on_map([shapely.box(0, 0, 190, 100)]).geometry[0])
+        writer.finish(record_of({"path": image}), on_map([shapely.box(0, 0, 190, 100)]).geometry[0])
     return path
 
 

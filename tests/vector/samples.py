@@ -1,14 +1,39 @@
 """Small results for the tests of writing and reading."""
 
 import geopandas as gpd
+import msgspec
 import numpy as np
 import shapely
 
+from geoppd.vector.record import DetectionRecord, as_plain
 from geoppd.vector.writer import LayerWriter
 
 UTM = 32633
 FOOTPRINT = shapely.box(500_000, 6_000_000, 500_100, 6_000_100)
-RECORD = {"version": "0.1.0", "settings": {"size": ["25cm", "45cm"], "zones": "<Île & co>"}}
+
+
+def record_of(image=(), summary=(), settings=(), **layers):
+    """The record of a made-up detection, with the given facts in place of the usual ones."""
+    usual_image = {
+        "name": "a.tif",
+        "path": None,
+        "width": 1000,
+        "height": 1000,
+        "bands": ["grey"],
+        "crs": None,
+    }
+    usual_image |= {"transform": [1, 0, 0, 0, -1, 0], "pixel_size_m": None}
+    usual_summary = {"count": 0, "area_m2": None, "valid_share": 1, "model": None, "size": ["0.25m", "0.45m"]}
+    usual_summary |= {"polarity": "bright", "evidence": "contrast", "band_weights": {"1": 1}, "threshold": 1}
+    usual_summary |= {"max_overlap": 0.3, "solver": "auto", "energy": 0, "optimal_share": None}
+    usual_summary |= {"seconds": 0, "seam_seconds": 0, "resumed_tiles": 0}
+    record = {"version": "0.1.0", "settings": dict(settings), "model_sha256": None, **layers}
+    record |= {"image": usual_image | dict(image), "summary": usual_summary | dict(summary)}
+    return msgspec.convert(as_plain(record), DetectionRecord)
+
+
+TYPED_RECORD = record_of(settings={"size": ["25cm", "45cm"], "zones": "<Île & co>"})
+RECORD = as_plain(TYPED_RECORD)
 
 
 def objects(count, geometry="Point", crs=UTM):
@@ -26,7 +51,7 @@ def write(path, *batches, geometry_type="Point", **options):
     with LayerWriter(path, crs=batches[0].crs, geometry_type=geometry_type, **options) as writer:
         for batch in batches:
             writer.write(batch)
-        writer.finish(RECORD, FOOTPRINT)
+        writer.finish(TYPED_RECORD, FOOTPRINT)
     return path
 
 

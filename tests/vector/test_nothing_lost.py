@@ -12,7 +12,7 @@ import numpy as np
 import pyogrio
 import pytest
 import rasterio
-from vector.samples import RECORD, UTM, objects, snapshot, write
+from vector.samples import RECORD, TYPED_RECORD, UTM, objects, snapshot, write
 
 from geoppd import OutputError
 from geoppd.base.destination import check_destination, staged
@@ -71,7 +71,7 @@ def test_a_file_that_appears_during_the_work_is_not_replaced(tmp_path):
         layer.write(objects(1))
         (tmp_path / "a.csv").write_text("mine")
         with pytest.raises(OutputError, match="already exists"):
-            layer.finish({}, None)
+            layer.finish(TYPED_RECORD)
     assert snapshot(tmp_path) == {tmp_path / "a.csv": b"mine"}
 
 

@@ -16,7 +16,7 @@ import pyogrio
 import pytest
 import shapely
 from pyproj import CRS
-from vector.samples import FOOTPRINT, RECORD, UTM, objects, write
+from vector.samples import FOOTPRINT, RECORD, TYPED_RECORD, UTM, objects, write
 
 from geoppd import InputError, OutputError, SettingError
 from geoppd.vector import writer
@@ -47,7 +47,8 @@ def test_reads_back(tmp_path, suffix, geometry, count):
     assert_same_objects(result.objects, expected)
     assert result.objects["id"].dtype.kind == "i"
     assert result.objects.crs == (4326 if suffix in DEGREES_ONLY else UTM)
-    assert result.record == RECORD == read_record(tmp_path / f"nests{suffix}")
+    assert result.record == RECORD
+    assert read_record(tmp_path / f"nests{suffix}") == TYPED_RECORD
     footprint = gpd.GeoSeries([result.footprint], crs=result.objects.crs).to_crs(UTM)[0]
     assert footprint.hausdorff_distance(FOOTPRINT) < 1e-3
 
@@ -208,7 +209,7 @@ def test_dates_and_flags_are_written(tmp_path, suffix):
 def test_names_in_capitals_and_with_odd_characters(tmp_path, suffix):
     path = write(tmp_path / f"Île 100% #2.v1{suffix.upper()}", objects(3))
     assert len(read_result(path).objects) == 3
-    assert read_record(path) == RECORD
+    assert read_record(path) == TYPED_RECORD
 
 
 @each_geometry
@@ -256,7 +257,7 @@ def test_users_style_is_left_alone(tmp_path):
 @pytest.mark.parametrize("suffix", [".gpkg", ".shp"])
 def test_newer_format_is_refused(tmp_path, suffix, monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr("geoppd.vector.record.FORMAT_VERSION", 2)
+        patch.setattr("geoppd.vector.writer.FORMAT_VERSION", 2)
         path = write(tmp_path / f"a{suffix}", objects(1))
     with pytest.raises(InputError, match=r"result format 2.*Upgrade"):
         read_result(path)
