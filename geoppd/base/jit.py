@@ -1,11 +1,14 @@
 """The one decorator that compiles kernels."""
 
+import inspect
+import zlib
 from collections.abc import Callable
-from contextlib import suppress
+from functools import cache
+from pathlib import Path
 from typing import Any, cast
 
 import numba
-from numba.core.dispatcher import Dispatcher
+from numba.extending import is_jitted
 
 
 def kernel[Function: Callable[..., Any]](function: Function) -> Function:
@@ -14,24 +17,22 @@ def kernel[Function: Callable[..., Any]](function: Function) -> Function:
     There is no fastmath, so a kernel gives the same bits wherever its loop starts, which exact seams need.
     To call a kernel of another file, import it by name, so that a change there renews the cache here.
     """
-    compiled: Any = numba.njit(nogil=True, error_model="numpy")(function)
-    # A read-only install with no writable cache folder still works, compiling on every run.
-    with suppress(RuntimeError, AttributeError):
-        borrowed = _borrowed_stamps(function)
-        compiled.enable_caching()
-        if borrowed:
-            index = compiled._cache._cache_file
-            index._source_stamp = (index._source_stamp, *borrowed)
-    return cast(Function, compiled)
+    # numba compiles imported kernels into their caller, but checks the cached caller against its own file only.
+    # It names the cache after the function, so their versions go into that name.
+    for value in function.__globals__.values():
+        if is_jitted(value) and value.__module__ != function.__module__:
+            versions = (
+                function.__qualname__,
+                value.py_func.__qualname__,
+                _version(inspect.getfile(value.py_func)),
+            )
+            function.__qualname__ = f"{function.__name__}_{zlib.crc32(repr(versions).encode()):08x}"
+    try:
+        return cast(Function, numba.njit(function, nogil=True, error_model="numpy", cache=True))
+    except RuntimeError:  # No folder can be written, so it compiles on every run.
+        return cast(Function, numba.njit(function, nogil=True, error_model="numpy"))
 
 
-def _borrowed_stamps(function: Callable[..., Any]) -> list[Any]:
-    """The versions of the files whose kernels this function's module imports.
-
-    numba compiles those kernels into their caller, but checks the cached caller against its own file only.
-    """
-    return [
-        cast(Any, value)._cache._cache_file._source_stamp
-        for value in function.__globals__.values()
-        if isinstance(value, Dispatcher) and value.py_func.__module__ != function.__module__
-    ]
+@cache
+def _version(path: str) -> int:
+    return zlib.crc32(Path(path).read_bytes())

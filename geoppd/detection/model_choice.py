@@ -11,13 +11,14 @@ from geoppd.base.units import ObjectSize
 from geoppd.detection.settings import Settings
 from geoppd.energy.appearance import choose_appearance
 from geoppd.energy.network import bundled_network
+from geoppd.models.contrast import ContrastModel
 from geoppd.models.file import read_model
-from geoppd.models.model import CONTRAST_THRESHOLD, Model, band_list
+from geoppd.models.graphs import HeatModel
+from geoppd.models.model import Model, band_list
 from geoppd.raster import Raster
 from geoppd.raster.plane import WorkingGrid
 from geoppd.raster.sample import sample
 
-_CONTRAST_MAX_OVERLAP = 0.2
 # Rounding and JPEG leave spots of up to this many grey levels on flat ground.
 _FAINT_LEVELS = 2
 
@@ -26,7 +27,7 @@ def model_for(raster: Raster, settings: Settings) -> Model:
     """The model that the settings ask for, with whatever they leave open found from the image."""
     model = (_unlabelled_model if settings.model is None else _fitted_model)(raster, settings)
     if settings.threshold is not None:
-        if model.network is not None and settings.threshold >= 1:
+        if settings.threshold >= model.most_evidence:
             raise SettingError(
                 f"threshold {settings.threshold:g} is out of reach: a network's evidence runs from 0 to 1. "
                 + ("Lower it." if settings.model else "Lower it, or add --evidence contrast.")
@@ -44,7 +45,7 @@ def _fitted_model(raster: Raster, settings: Settings) -> Model:
             f"--polarity {settings.polarity} contradicts {settings.model}, which was fitted on "
             f"{model.polarity} objects. Leave --polarity out."
         )
-    if settings.evidence == "contrast" and model.network is not None:
+    if settings.evidence == "contrast" and model.kind != settings.evidence:
         raise SettingError(
             f"--evidence contrast contradicts {settings.model}, which holds a network. Leave out one, or make "
             "a model with calibrate --evidence contrast."
@@ -68,20 +69,19 @@ def _fitted_model(raster: Raster, settings: Settings) -> Model:
 
 def _unlabelled_model(raster: Raster, settings: Settings) -> Model:
     assert settings.size is not None
-    network = bundled_network()
     polarity = settings.polarity or "auto"
     if settings.bands is None:
         mix, names = np.eye(len(raster.bands)), [band.name for band in raster.bands]
     else:
         mix, names = _chosen_bands(raster, settings.bands)[None], ["grey"]
     size = ObjectSize.parse(settings.size)
-    model = Model(size=size, polarity=polarity, weights=(), network=network, threshold=network.threshold)
+    model = HeatModel(size=size, polarity=polarity, weights=(), onnx=bundled_network().onnx, threshold=1)
     step, _ = model.working_scale(raster.grid)
     appearance = choose_appearance(sample(WorkingGrid(raster, mix, step)), names, polarity)
     weights = tuple((np.array(appearance.weights) @ mix).tolist())
     model = replace(model, polarity=appearance.polarity, weights=(weights,), threshold=appearance.threshold)
     if settings.evidence == "contrast":
-        return replace(model, network=None, threshold=CONTRAST_THRESHOLD, max_overlap=_CONTRAST_MAX_OVERLAP)
+        return ContrastModel(size=size, polarity=model.polarity, weights=model.weights)
     level = sum(map(abs, weights)) if raster.dtype.kind in "iu" else 0.0
     return replace(model, least_contrast=_FAINT_LEVELS * level, doubtful_contrast=appearance.faint_contrast)
 

@@ -15,7 +15,7 @@ import numpy as np
 
 from geoppd.energy import spots
 from geoppd.energy.evidence import crests
-from geoppd.energy.network import STRIDE, SURE_HEAT, bundled_network
+from geoppd.energy.network import BUNDLED_THRESHOLD, STRIDE, SURE_HEAT, bundled_network
 from geoppd.energy.outlines import prominence
 
 # Evidence is counted in clear objects. This much in the best windows ends the search.
@@ -72,7 +72,7 @@ class Appearance:
     @property
     def threshold(self) -> float:
         """The heat that an object needs."""
-        return _CANOPY_THRESHOLD if self.is_canopy else bundled_network().threshold
+        return _CANOPY_THRESHOLD if self.is_canopy else BUNDLED_THRESHOLD
 
 
 class _Sighting(NamedTuple):

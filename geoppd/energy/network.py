@@ -1,6 +1,5 @@
 """A small convolutional network as the data term: planes in, a heat map of object centres out."""
 
-import math
 from dataclasses import dataclass, field
 from functools import cache, lru_cache
 from importlib.resources import files
@@ -15,10 +14,7 @@ from geoppd.energy.normalisation import normalise
 STRIDE = 8
 SURE_HEAT = 0.7
 """Above this heat the bundled network is seldom wrong."""
-# Resampling blurs and takes time, so a step this close to a power of two is rounded to it.
-_SNAP_OCTAVES = 0.1
-# The longest length that a loose size range may reach, in units of the expected object size.
-_LONGEST_OBJECTS = 4
+BUNDLED_THRESHOLD = 0.42
 
 
 @dataclass(frozen=True)
@@ -32,27 +28,13 @@ class Network:
         to 1 as (1, 4, rows / 2, columns / 2): the pixels of each 2 x 2 cell, in reading order.
     margin
         Working pixels of context on each side of a block; a multiple of 4.
-    threshold
-        The heat above which a peak is an object.
     object_px
         The geometric mean of an object's width and length that the network expects, in working pixels.
     """
 
     onnx: bytes = field(repr=False)
     margin: int
-    threshold: float
     object_px: float = 5.2
-
-    def step(self, width_px: float, length_px: float) -> float:
-        """Image pixels per working pixel, for objects of this narrowest width and longest length."""
-        # A very wide range is a loose guess. Objects larger than expected are still found and smaller ones are
-        # not, so lean to the small end, as far as the longest object still fits the margin.
-        leaning_small = max(2 * width_px, length_px / _LONGEST_OBJECTS)
-        octaves = math.log2(min(math.sqrt(width_px * length_px), leaning_small) / self.object_px)
-        if abs(octaves - round(octaves)) <= _SNAP_OCTAVES:
-            octaves = round(octaves)
-        # Enlarging more than twice adds cost and no detail.
-        return 2.0 ** max(octaves, -1)
 
     def heat(self, planes: np.ndarray) -> np.ndarray:
         """How much each pixel of a block looks like the centre of an object.
@@ -92,7 +74,7 @@ class Network:
 @cache
 def bundled_network() -> Network:
     """The network that needs no labels. It reads one plane in which objects are bright."""
-    return Network(files(__package__).joinpath("bundled.onnx").read_bytes(), margin=16, threshold=0.42)
+    return Network(files(__package__).joinpath("bundled.onnx").read_bytes(), margin=16)
 
 
 @lru_cache(maxsize=4)

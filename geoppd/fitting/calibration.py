@@ -12,12 +12,13 @@ import numpy as np
 from geoppd.base.checks import check_choice
 from geoppd.base.destination import PathLike
 from geoppd.detection.settings import EVIDENCES
-from geoppd.energy.network import bundled_network
+from geoppd.energy.network import BUNDLED_THRESHOLD, bundled_network
 from geoppd.fitting.colours import Colours, unit
-from geoppd.fitting.fit import Fit, Progress, affordable, as_weights, finish, start, whole_step_px
+from geoppd.fitting.fit import Fit, Progress, affordable, as_weights, finish, start, whole_step_px, with_graph
 from geoppd.fitting.patches import Patch, Plot, choose_plots, read_patches
 from geoppd.fitting.scoring import Score, Trial, least_gain, propose
-from geoppd.models.model import Model
+from geoppd.models.contrast import ContrastModel
+from geoppd.models.graphs import HeatModel
 from geoppd.vector.layers import LayerSource
 
 # The search is bounded by work and not by time, so that it repeats. It runs on a sample of small plots.
@@ -30,6 +31,7 @@ _THRESHOLD_PIXELS = 8e6
 _LEAST_THRESHOLD = 0.001
 _OBJECT_PX = 6.0
 
+type Model = ContrastModel | HeatModel
 Move = Callable[[Model, int], Model | None]
 """A step up (1) or down (-1) in one setting, or None at the end of its range."""
 
@@ -81,10 +83,9 @@ def calibrate(
         resolution=resolution,
     )
     model = replace(model, object_px=whole_step_px(images, model, _OBJECT_PX))
-    guesses = [model]
+    guesses: list[Model] = [model]
     if evidence == "auto":
-        network = bundled_network()
-        guesses.append(replace(model, object_px=None, network=network, threshold=network.threshold))
+        guesses.append(with_graph(model, HeatModel, onnx=bundled_network().onnx, threshold=BUNDLED_THRESHOLD))
     labels, trials = sum(len(each.points) for each in images), iter(range(1, 1000))
 
     def report() -> None:
@@ -135,7 +136,8 @@ class _Search:
         """The best models met on two climbs: from one round shape of the middle size, and from the whole range."""
         self._tried.clear()
         root = math.sqrt(guess.size.length.value / guess.size.width.value)
-        disc = replace(guess, size_factors=(round(root, 3), round(1 / root, 3)), variance_floor=1.0)
+        disc = replace(guess, size_factors=(round(root, 3), round(1 / root, 3)))
+        disc = replace(disc, variance_floor=1.0) if isinstance(disc, ContrastModel) else disc
         self._climb(disc, 0.6 * _MOST_TRIALS)
         self._climb(guess, _MOST_TRIALS)
         best = sorted(self._tried.values(), key=itemgetter(0))[-_FINALISTS:]
@@ -163,11 +165,11 @@ class _Search:
                         break
 
     def _moves(self, guess: Model) -> Iterator[Move]:
-        if guess.network is None:
+        if isinstance(guess, ContrastModel):
             yield _stepping("variance_floor", (0.3, 1.0, 3.0, 10.0, 30.0, 100.0))
         yield partial(_rescale, guess)
         yield from map(_resizing, ((1, 1), (1, 0), (0, 1)))
-        if guess.network is None:
+        if isinstance(guess, ContrastModel):
             yield _stepping("ring", (1.0, 1.5, 2.0, 3.0, 4.0))
         yield _stepping("flank_share", (0.6, 0.7, 0.8, 0.9, 1.0))
         # Along the ground's own colours, each step in a mix changes it about as much.
@@ -211,7 +213,7 @@ class _Search:
 
 
 def _object_px(model: Model) -> float:
-    return (model.object_px or 0.0) if model.network is None else model.network.object_px
+    return model.object_px or 0.0
 
 
 def _stepping(name: str, values: Sequence[float]) -> Move:
@@ -237,9 +239,9 @@ def _resizing(ends: tuple[int, int]) -> Move:
 
 def _rescale(guess: Model, model: Model, direction: int) -> Model | None:
     """A finer grid has more pixels, and contrast pays for more shapes on each too, so it only gets coarser."""
-    object_px = round(_object_px(model) * 2 ** (direction / (2 if model.network is None else 4)), 3)
-    if not 2.5 <= object_px <= _object_px(guess) * (1.01 if model.network is None else 1.5):
+    object_px = round(
+        _object_px(model) * 2 ** (direction / (2 if isinstance(model, ContrastModel) else 4)), 3
+    )
+    if not 2.5 <= object_px <= _object_px(guess) * (1.01 if isinstance(model, ContrastModel) else 1.5):
         return None
-    if model.network is None:
-        return replace(model, object_px=object_px)
-    return replace(model, network=replace(model.network, object_px=object_px))
+    return replace(model, object_px=object_px)

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import Any
 
@@ -15,8 +15,10 @@ from geoppd.base.units import Length, ObjectSize
 from geoppd.detection.settings import POLARITIES
 from geoppd.fitting.patches import Patch
 from geoppd.labels import LabelledImage, read_labels
+from geoppd.models.contrast import ContrastModel
 from geoppd.models.file import write_model
-from geoppd.models.model import CONTRAST_THRESHOLD, Model
+from geoppd.models.graphs import HeatModel
+from geoppd.models.model import Model
 from geoppd.results.matching import Accuracy
 from geoppd.vector.layers import LayerSource
 
@@ -80,7 +82,7 @@ def start(
     polarity: str | None,
     overwrite: bool,
     **label_options: Any,
-) -> tuple[list[LabelledImage], Model]:
+) -> tuple[list[LabelledImage], ContrastModel]:
     """Check the request, and give the labelled images and a model that shows each band as a plane."""
     given = ObjectSize.parse(size)
     check_choice("polarity", polarity or "auto", POLARITIES)
@@ -96,12 +98,11 @@ def start(
                 f"{first.name} has the bands {', '.join(bands)}, but {raster.name} has {', '.join(names)}. "
                 "Fit a model for each kind of image."
             )
-    model = Model(
+    model = ContrastModel(
         size=given,
         polarity=polarity or "auto",
         weights=as_weights(np.eye(len(bands))),
-        network=None,
-        threshold=CONTRAST_THRESHOLD,
+        max_overlap=0.3,
         bands=bands,
     )
     sides = [pixel_side(image) for image in images]
@@ -110,6 +111,11 @@ def start(
         on_ground = ObjectSize(*(Length(float(f"{length.value * side:.4g}"), "m") for length in given))
         model = replace(model, size=on_ground, size_px=given)
     return images, model
+
+
+def with_graph[Kind: HeatModel](model: Model, kind: type[Kind], **own: Any) -> Kind:
+    """A model of another kind for the same objects and bands."""
+    return kind(**{field.name: getattr(model, field.name) for field in fields(Model)} | own)
 
 
 def pixel_side(image: LabelledImage) -> float | None:

@@ -11,6 +11,7 @@ from geoppd.base.window import Window
 from geoppd.energy.candidates import data_energy, join
 from geoppd.energy.pairs import Prior, close_pairs, ellipse_overlaps
 from geoppd.fitting.patches import CONTEXT, FOLDS, Patch
+from geoppd.models.measured import MeasuringModel
 from geoppd.models.model import Model
 from geoppd.results.matching import Accuracy, match_points
 from geoppd.solvers import auto, greedy
@@ -63,7 +64,7 @@ class Trial:
     The model's threshold is the lowest that can be tried.
     """
 
-    def __init__(self, patches: Sequence[Patch], found: Sequence[np.ndarray], model: Model) -> None:
+    def __init__(self, patches: Sequence[Patch], found: Sequence[np.ndarray], model: MeasuringModel) -> None:
         _, (_, length) = replace(model, size_factors=(1, 1)).working_scale(patches[0].raster.grid)
         self._radius, self._floor = length / 2, model.threshold
         self._weights = np.array([patch.plot.weight for patch in patches])

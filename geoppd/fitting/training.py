@@ -13,13 +13,14 @@ from geoppd.base.checks import check_whole_number
 from geoppd.base.destination import PathLike
 from geoppd.base.errors import GeoppdError
 from geoppd.energy.candidates import join
-from geoppd.energy.density import DensityNetwork
 from geoppd.fitting.augmentation import Augmenter
 from geoppd.fitting.colours import Colours
-from geoppd.fitting.fit import Fit, Progress, affordable, as_weights, finish, start, whole_step_px
+from geoppd.fitting.fit import Fit, Progress, affordable, as_weights, finish, start, whole_step_px, with_graph
 from geoppd.fitting.patches import Patch, choose_plots, read_patches
 from geoppd.fitting.scoring import Trial, positions, propose
 from geoppd.labels import LabelledImage
+from geoppd.models.contrast import ContrastModel
+from geoppd.models.graphs import DensityModel
 from geoppd.models.model import Model
 from geoppd.vector.layers import LayerSource
 
@@ -84,7 +85,7 @@ def train(
             f"Training needs {' and '.join(missing)}: pip install {' '.join(missing)}. Or use geoppd calibrate, "
             "which needs nothing more."
         )
-    images, model = start(
+    images, bands = start(
         labelled,
         output,
         size,
@@ -96,9 +97,9 @@ def train(
         class_column=class_column,
         resolution=resolution,
     )
-    network = DensityNetwork(b"", _MARGIN, _THRESHOLDS[0], _object_px(images, model))
-    model = _with_planes(
-        images, replace(model, network=network, threshold=network.threshold), network.object_px
+    own = {"margin": _MARGIN, "threshold": _THRESHOLDS[0], "object_px": _object_px(images, bands)}
+    model = with_graph(
+        _with_planes(images, replace(bands, object_px=own["object_px"])), DensityModel, onnx=b"", **own
     )
     ground = read_patches(choose_plots(images, model, 256, affordable(_MOST_PIXELS, model)), model)
     labels = sum(len(patch.points) for patch in ground)
@@ -112,11 +113,11 @@ def train(
 
     augmenter = Augmenter(ground, np.array(model.weights))
     members = train_ensemble(augmenter, steps or default_steps(labels), seed, workers, report)
-    by_fold = [replace(model, network=replace(network, onnx=export([member]))) for member in members]
+    by_fold = [replace(model, onnx=export([member])) for member in members]
     score = Trial(ground, [_propose_unseen(patch, by_fold) for patch in ground], model).validate(*_THRESHOLDS)
     model = replace(
         model,
-        network=replace(network, onnx=export(members)),
+        onnx=export(members),
         threshold=round(score.threshold, 4),
         max_overlap=score.max_overlap,
     )
@@ -128,7 +129,7 @@ def default_steps(labels: int) -> int:
     return min(500 + labels, _MOST_STEPS)
 
 
-def _object_px(images: Sequence[LabelledImage], model: Model) -> float:
+def _object_px(images: Sequence[LabelledImage], model: ContrastModel) -> float:
     """An object's size on the working grid. A finer grid tells neighbours apart, at four times the cost."""
     object_px = whole_step_px(images, model, _OBJECT_PX)
     coarse = replace(model, object_px=object_px)
@@ -143,10 +144,10 @@ def _object_px(images: Sequence[LabelledImage], model: Model) -> float:
     return 2 * object_px if is_crowded and np.median(steps) > 1.5 else object_px
 
 
-def _with_planes(images: Sequence[LabelledImage], model: Model, object_px: float) -> Model:
+def _with_planes(images: Sequence[LabelledImage], model: ContrastModel) -> Model:
     """The model with the planes that a trained network reads, in place of the bands."""
     sample = read_patches(choose_plots(images, model, 128, affordable(1e6, model)), model)
-    colours = Colours.of(sample, model.bands, object_px)
+    colours = Colours.of(sample, model.bands, model.object_px or 0.0)
     first = colours.mixes(model.polarity)[0]
     planes = np.vstack([first, colours.brightness, colours.tints(sample)]) if len(model.bands) > 1 else first
     return replace(model, weights=as_weights(planes), polarity=colours.polarity(first))

@@ -1,51 +1,45 @@
-"""What an object looks like: all that is needed to turn an image into an energy."""
+"""What an object looks like: all that is needed to turn an image into an energy.
+
+Each kind of evidence is a subclass, in a file of its own, whose fields are what the model file stores.
+"""
 
 import math
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Annotated, Any, ClassVar, Self
 
 import numpy as np
+from msgspec import Meta
 
+from geoppd.base.checks import OVERLAPS, THRESHOLDS
 from geoppd.base.errors import InputError, SettingError
 from geoppd.base.units import ObjectSize
-from geoppd.energy.density import DensityEvidence, DensityNetwork
-from geoppd.energy.evidence import FLANK_SHARE, ContrastEvidence, Evidence, NetworkEvidence
-from geoppd.energy.network import Network
-from geoppd.energy.shapes import discretise
+from geoppd.energy.evidence import Evidence
 from geoppd.raster import PixelGrid, Raster
 
-CONTRAST_THRESHOLD = 0.3
-# The contrast model halves the resolution for as long as the narrowest object stays this many pixels wide.
-_CONTRAST_WIDTH_PX = 4
+# Resampling blurs and takes time, so a step this close to a power of two is rounded to it.
+_SNAP_OCTAVES = 0.1
+# The longest length that a loose size range may reach, in units of the expected object size.
+_LONGEST_OBJECTS = 4
 # Pixels this nearly square are not worth resampling.
 _SQUARE_TOLERANCE = 0.03
 
 
+def within(low: float, high: float) -> Meta:
+    return Meta(ge=low, le=high)
+
+
 @dataclass(frozen=True, kw_only=True)
-class Model:
+class Model(ABC):
     """A data term and its prior.
 
     Attributes
     ----------
     weights
-        For each plane, the weight of each band. Objects are bright in the first plane.
-    network
-        The network that gives the evidence, or None for the papers' contrast.
+        For each plane, the weight of each band.
     threshold
         The evidence at which an object starts to be worth selecting: d0 in equation 15.
-    ring
-        Width of the ring around an ellipse, in working pixels.
-    variance_floor
-        Added to the variance of an ellipse and of its ring, in units of the local noise variance.
-    flank_share
-        A pixel is a candidate only if it has this share of the evidence of each neighbour.
-    least_contrast, doubtful_contrast
-        With no labels: what any spot and a doubtful one must stand out by, in the image's units.
-    size_factors
-        The narrowest and the longest ellipse tried, over the width and the length in `size`.
-    object_px
-        For fitted contrast, the geometric mean of an object's width and length in working pixels.
     bands
         For a fitted model, the name of the band that each weight belongs to.
     size_px
@@ -54,69 +48,50 @@ class Model:
         The name and SHA-256 of the file that the model came from.
     """
 
+    kind: ClassVar[str]
+    """The name of the evidence in model files and summaries."""
+    wording: ClassVar[str]
+    most_evidence: ClassVar[float] = 1.0
+    parts: ClassVar[dict[str, str]] = {}
+    """The fields that hold bytes, and the name of each in the model file."""
+
     size: ObjectSize
     polarity: str
-    weights: tuple[tuple[float, ...], ...]
-    network: Network | None
-    threshold: float
-    max_overlap: float = 0.3
-    ring: float = 2.0
-    variance_floor: float = 3.0
-    flank_share: float = FLANK_SHARE
-    least_contrast: float = 0.0
-    doubtful_contrast: float = -math.inf
-    size_factors: tuple[float, float] = (1.0, 1.0)
-    object_px: float | None = None
+    weights: Annotated[tuple[tuple[Annotated[float, within(-1e6, 1e6)], ...], ...], Meta(max_length=16)]
+    threshold: Annotated[float, within(*THRESHOLDS)]
+    max_overlap: Annotated[float, within(*OVERLAPS)] = 0.3
     bands: tuple[str, ...] = ()
     size_px: ObjectSize | None = None
     origin: tuple[str, str] | None = None
 
-    @property
-    def kind(self) -> str:
-        """What gives the evidence: "contrast", the bundled "network" or a "trained" one."""
-        if self.network is None:
-            return "contrast"
-        return "trained" if isinstance(self.network, DensityNetwork) else "network"
+    @abstractmethod
+    def step(self, width_px: float, length_px: float) -> float:
+        """Image pixels to a working pixel, for objects of this narrowest width and longest length."""
+
+    @abstractmethod
+    def evidence(self, raster: Raster) -> Evidence: ...
+
+    def check(self) -> None:
+        """Raise `ValueError` if fields that came from a file do not fit each other."""
+        if {len(plane) for plane in self.weights} != {len(self.bands)} or not any(self.weights[0]):
+            raise ValueError(f"its weights do not fit its {len(self.bands)} bands")
 
     def working_scale(self, grid: PixelGrid) -> tuple[tuple[float, float], tuple[float, float]]:
         """Image pixels to a working pixel along x and y, and the ellipses' width and length in working pixels."""
         pixel = grid.pixel_size if self.size.width.unit == "m" else None
-        side = math.sqrt(pixel[0] * pixel[1]) if pixel else None
-        width, length = self.size.in_pixels(side)
-        if self.network is not None:
-            step = self.network.step(width, length)
-        elif self.object_px is not None:
-            step = Network(b"", 0, 0, self.object_px).step(width, length)
-        else:
-            step = 2.0 ** max(math.floor(math.log2(width * 1.01 / _CONTRAST_WIDTH_PX)), 0)
+        size = self.size.in_pixels(math.sqrt(pixel[0] * pixel[1]) if pixel else None)
+        step, (width, length) = self.step(*size), self._ellipses(*size)
         stretch = math.sqrt(pixel[1] / pixel[0]) if pixel else 1.0
         if abs(stretch - 1) < _SQUARE_TOLERANCE:
             stretch = 1.0
-        width, length = sorted((width * self.size_factors[0], length * self.size_factors[1]))
         # Rounded, so that a map's scale factor does not tip pixels in or out of the shapes.
         return (step * stretch, step / stretch), (round(width / step, 1), round(length / step, 1))
 
-    def evidence(self, raster: Raster) -> Evidence:
-        _, (width, length) = self.working_scale(raster.grid)
-        shapes = discretise(width, length, self.ring)
-        if self.network is None:
-            least_noise = 0.5 * max(map(abs, self.weights[0])) if raster.dtype.kind in "iu" else 0.0
-            return ContrastEvidence(
-                shapes, self.threshold, self.variance_floor, least_noise, flank_share=self.flank_share
-            )
-        # Long ellipses are measured further out than the network looks.
-        network = replace(self.network, margin=max(self.network.margin, math.ceil(shapes.radius / 4) * 4))
-        kind = DensityEvidence if isinstance(network, DensityNetwork) else NetworkEvidence
-        return kind(
-            shapes,
-            self.threshold,
-            network,
-            self.least_contrast,
-            self.doubtful_contrast,
-            flank_share=self.flank_share,
-        )
+    def _ellipses(self, width: float, length: float) -> Sequence[float]:
+        """The narrowest and the longest ellipse for objects of this size."""
+        return width, length
 
-    def for_bands(self, raster: Raster, chosen: str | Sequence[int | str] | None = None) -> Model:
+    def for_bands(self, raster: Raster, chosen: str | Sequence[int | str] | None = None) -> Self:
         """A fitted model with its weights in the image's order. `chosen` says which bands stand for its own."""
         names = tuple(band.name for band in raster.bands)
         if chosen is not None:
@@ -153,6 +128,18 @@ class Model:
             "threshold": self.threshold,
             "max_overlap": self.max_overlap,
         }
+
+
+def step_for(width_px: float, length_px: float, object_px: float) -> float:
+    """The step that makes the geometric mean of an object's width and length `object_px` working pixels."""
+    # A very wide range is a loose guess. Objects larger than expected are still found and smaller ones are
+    # not, so lean to the small end, as far as the longest object still fits the margin.
+    leaning_small = max(2 * width_px, length_px / _LONGEST_OBJECTS)
+    octaves = math.log2(min(math.sqrt(width_px * length_px), leaning_small) / object_px)
+    if abs(octaves - round(octaves)) <= _SNAP_OCTAVES:
+        octaves = round(octaves)
+    # Enlarging more than twice adds cost and no detail.
+    return 2.0 ** max(octaves, -1)
 
 
 def band_list(bands: str | Sequence[int | str]) -> list[str]:

@@ -9,8 +9,9 @@ from PIL import Image
 from scipy import ndimage
 from scipy.spatial import KDTree
 
-from geoppd.energy.network import bundled_network
+from geoppd.energy.network import BUNDLED_THRESHOLD, bundled_network
 from geoppd.energy.normalisation import normalise
+from geoppd.models.model import step_for
 from geoppd.simulation.scene import Scene
 
 NETWORK = bundled_network()
@@ -30,7 +31,7 @@ def heat_of(plane, network=NETWORK):
 
 def objects_in(plane):
     heat = heat_of(plane)
-    return np.argwhere((heat > NETWORK.threshold) & (heat == ndimage.maximum_filter(heat, 5)))[:, ::-1] + 0.5
+    return np.argwhere((heat > BUNDLED_THRESHOLD) & (heat == ndimage.maximum_filter(heat, 5)))[:, ::-1] + 0.5
 
 
 def colony(count=500, **options):
@@ -178,4 +179,4 @@ def test_a_pickled_network_gives_the_same_heat():
     ("size", "step"), [((4, 7), 1), ((8, 14), 2), ((39, 39), 7.5), ((1, 2), 0.5), ((3, 24), 1.15)]
 )
 def test_step_brings_objects_to_the_size_that_the_network_knows(size, step):
-    assert NETWORK.step(*size) == pytest.approx(step, rel=0.07)
+    assert step_for(*size, NETWORK.object_px) == pytest.approx(step, rel=0.07)

@@ -4,6 +4,7 @@ import zipfile
 from dataclasses import replace
 
 import numpy as np
+import onnx
 import pytest
 from fitting.colonies import COLOURS, centres, colony, rewrite, write_image
 
@@ -11,22 +12,23 @@ import geoppd
 from geoppd import GeoppdWarning, InputError, SettingError
 from geoppd.base.units import ObjectSize
 from geoppd.energy.network import bundled_network
+from geoppd.models.contrast import ContrastModel
 from geoppd.models.file import MAX_BYTES, read_model, write_model
-from geoppd.models.model import Model
+from geoppd.models.graphs import HeatModel
 from geoppd.results.matching import accuracy
 
 PIXELS, BIRDS = colony(1)
-MODEL = Model(
-    size=ObjectSize.parse(("25cm", "45cm")),
-    polarity="dark",
-    bands=COLOURS,
-    weights=((-0.7, -0.2, -0.1),),
-    network=replace(bundled_network(), threshold=0.4),
-    threshold=0.4,
-    max_overlap=0.5,
-    flank_share=0.9,
-)
-CONTRAST = replace(MODEL, network=None, object_px=6.7, ring=2.5, variance_floor=4.0, size_factors=(1.2, 0.9))
+COMMON = {
+    "size": ObjectSize.parse(("25cm", "45cm")),
+    "polarity": "dark",
+    "bands": COLOURS,
+    "weights": ((-0.7, -0.2, -0.1),),
+    "threshold": 0.4,
+    "max_overlap": 0.5,
+    "flank_share": 0.9,
+}
+MODEL = HeatModel(onnx=bundled_network().onnx, **COMMON)
+CONTRAST = ContrastModel(object_px=6.7, ring=2.5, variance_floor=4.0, size_factors=(1.2, 0.9), **COMMON)
 
 
 @pytest.fixture
@@ -148,14 +150,20 @@ def test_a_missing_file_and_another_zip(tmp_path):
         read_model(tmp_path / "other.zip")
 
 
-@pytest.mark.needs("onnx")
 def test_a_network_may_hold_only_layers_and_weights(tmp_path, model):
-    import onnx
-
-    outside, looping, custom = (onnx.load_from_string(MODEL.network.onnx) for _ in range(3))
+    outside, looping, custom = (onnx.load_from_string(MODEL.onnx) for _ in range(3))
     onnx.external_data_helper.set_external_data(outside.graph.initializer[0], "weights.bin")
     looping.graph.node[-1].op_type = "Loop"
     custom.graph.node[-1].domain = "com.example"
     for graph, reason in ((outside, "more than layers"), (looping, "Loop"), (custom, "more than layers")):
         with pytest.raises(InputError, match=reason):
             read_model(rewrite(model, tmp_path / "odd", onnx=graph.SerializeToString()))
+
+
+def test_a_small_file_cannot_ask_for_gigabytes(tmp_path, model):
+    graph = onnx.load_from_string(MODEL.onnx)
+    doubled = [f"copy {number}" for number in range(20)]
+    for source, target in zip(["channels", *doubled], doubled, strict=False):
+        graph.graph.node.append(onnx.helper.make_node("Concat", [source, source], [target], axis=1))
+    with pytest.raises(InputError, match="far more memory"):
+        read_model(rewrite(model, tmp_path / "greedy", onnx=graph.SerializeToString()))
