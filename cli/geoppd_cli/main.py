@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import io
 import logging
 import os
 import sys
@@ -14,6 +15,7 @@ from typing import Any
 import click
 
 from geoppd import GeoppdError, __version__
+from geoppd.base.libraries import explaining_missing_runtime
 
 # Each names a module of this package that defines `command`. Those modules import the library inside their
 # functions, which keeps `--help` quick.
@@ -35,6 +37,13 @@ _DEPENDENCIES = ("numpy", "numba", "dask", "rasterio", "pyogrio", "geopandas", "
 
 
 class _Commands(click.Group):
+    def main(self, *args: Any, **kwargs: Any) -> Any:
+        # Windows gives a pipe the local code page, in which a name such as Ōtago cannot be written.
+        for stream in (sys.stdout, sys.stderr):
+            if isinstance(stream, io.TextIOWrapper):
+                stream.reconfigure(encoding=None if stream.isatty() else "utf-8", errors="backslashreplace")
+        return super().main(*args, **kwargs)
+
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(COMMANDS)
 
@@ -43,7 +52,7 @@ class _Commands(click.Group):
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
-            with warnings.catch_warnings():
+            with warnings.catch_warnings(), explaining_missing_runtime():
                 warnings.showwarning = lambda message, *_, **__: click.echo(f"Warning: {message}", err=True)
                 return super().invoke(ctx)
         except GeoppdError as error:

@@ -241,14 +241,21 @@ def _to_frame(rows: list[tuple[int, list[str]]], places: list[int]) -> pd.DataFr
     )
 
 
-def write_table(path: PathLike, frame: pd.DataFrame) -> None:
+def write_table(path: PathLike, frame: pd.DataFrame, *, keep_old: bool = False) -> None:
     """Write a data frame as CSV, whole or not at all. Call `check_destination` first.
 
     Text that a spreadsheet would take for a formula gets a leading apostrophe, which `read_table` removes.
+    A different table at `path` is set aside if `keep_old` is set, or if its header is not ours to the letter,
+    which shows that someone has added a column or saved it from a spreadsheet.
     """
     table = pa.Table.from_pandas(frame, preserve_index=False)
-    with staged(path) as temporary:
+    with staged(path, keep_old=lambda new: keep_old or _header(new) != _header(Path(path))) as temporary:
         write_csv(temporary, [table])
+
+
+def _header(path: Path) -> bytes:
+    with path.open("rb") as file:
+        return file.readline(1 << 20)
 
 
 def write_csv(path: Path, tables: Iterable[pa.Table]) -> None:

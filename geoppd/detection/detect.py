@@ -14,7 +14,7 @@ from msgspec import structs
 
 from geoppd.base.destination import PathLike, check_destination
 from geoppd.base.errors import GeoppdWarning
-from geoppd.base.tables import write_table
+from geoppd.base.libraries import explaining_missing_runtime
 from geoppd.detection.config import showing_settings, with_config
 from geoppd.detection.inputs import input_files, with_zones_read
 from geoppd.detection.record import NO_GROUND, record_of, saw_no_ground
@@ -30,7 +30,7 @@ from geoppd.tiling.workers import open_scheduler
 from geoppd.vector.formats import GEOPACKAGE
 from geoppd.vector.record import DetectionRecord, as_plain
 from geoppd.vector.writer import LayerWriter, choose_crs
-from geoppd.zones.table import table_path, table_rows
+from geoppd.zones.table import table_rows
 
 Consumer = Callable[[geopandas.GeoDataFrame], None]
 
@@ -169,6 +169,7 @@ def open_on(scheduler: Scheduler, source: Any, resolution: str | None) -> Raster
     return raster
 
 
+@explaining_missing_runtime()
 def detect_in(
     raster: Raster,
     settings: Settings,
@@ -189,11 +190,14 @@ def detect_in(
         if layer is not None:
             geometry_type = GEOMETRY_TYPES[settings.geometry]
             writer = LayerWriter(
-                layer, crs=raster.grid.crs, geometry_type=geometry_type, to_crs=settings.crs, **guard
+                layer,
+                crs=raster.grid.crs,
+                geometry_type=geometry_type,
+                to_crs=settings.crs,
+                with_table=settings.zones is not None,
+                **guard,
             )
             consumers.append(stack.enter_context(writer).write)
-            if settings.zones is not None:
-                check_destination(table_path(layer), **guard)
         if (keep := outputs.keep) is not None:
             crs = choose_crs(GEOPACKAGE, raster.grid.crs, settings.crs)
             consumers.append(keep if settings.crs is None else lambda rows: keep(rows.to_crs(crs)))
@@ -219,14 +223,10 @@ def detect_in(
 
         record, table = record_of(run), run.zone_table
         if layer is not None:
-            writer.finish(record, run.footprint())
-            if table is not None:
-                write_table(table_path(layer), table)
-            elif outputs.overwrite:
-                table_path(layer).unlink(missing_ok=True)
+            writer.finish(record, run.footprint(), table)
         if checkpoint is not None:
             checkpoint.remove()
         if preview is not None:
-            picture.save(preview)
+            picture.save(preview, record.summary.classes or ())
     summary = record.summary if table is None else structs.replace(record.summary, zones=table_rows(table))
     return structs.replace(record, summary=summary, zones=None, exclude=None)

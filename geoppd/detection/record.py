@@ -48,7 +48,8 @@ def record_of(run: Run) -> DetectionRecord:
     settings = {name: _plain(value) for name, value in vars(run.settings).items()}
     layers = (layer and layer.record for layer in (run.settings.zones, run.settings.exclude))
     model = model_digest(run.settings.model)
-    return DetectionRecord(__version__, image_record(run.raster), settings, model, summary_of(run), *layers)
+    image = msgspec.structs.replace(image_record(run.raster), bend=run.raster.grid.bend)
+    return DetectionRecord(__version__, image, settings, model, summary_of(run), *layers)
 
 
 def saw_no_ground(summary: Summary) -> bool:

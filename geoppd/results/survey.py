@@ -10,6 +10,7 @@ import pandas
 import shapely
 
 from geoppd.base.destination import PathLike
+from geoppd.base.wrapping import near
 from geoppd.vector.layers import LayerSource, reproject
 from geoppd.vector.record import DetectionRecord, as_plain
 from geoppd.vector.result import read_detections
@@ -73,14 +74,19 @@ def read_survey(
         ground = Ground(objects.crs, is_photo=objects.crs is None and bool(objects.total_bounds[3] <= 0))
     else:
         ground = Ground.of_image(record.image, record.resolution)
+    # Across 180 degrees, everything is brought to the image's side of the map.
+    x = record.image.transform[2] if record else float(centres(objects[:1])[0, 0]) if len(objects) else 0.0
     placed = place_zones(
         stored_zones if zones is None else read_zones(zones, zone_column),
         stored_exclusions if exclude is None else read_exclusions(exclude),
         ground.crs,
         ground.is_photo,
+        near=x,
     )
     if footprint is not None:
-        footprint = shapely.make_valid(reproject(footprint, objects.crs, ground.crs))
+        footprint = shapely.make_valid(
+            reproject(footprint, objects.crs, ground.crs, near=x), method="structure"
+        )
         if zones is not None or exclude is not None:
             footprint = placed.clip(footprint)
             warn_if_missed(placed, footprint, ground, str(result))
@@ -88,6 +94,11 @@ def read_survey(
             footprint = shapely.MultiPolygon()
     if objects.crs is not None and ground.crs is not None and objects.crs != ground.crs:
         objects = objects.to_crs(ground.crs)
+    shapes = np.asarray(objects.geometry.array)
+    if (brought := near(shapes, ground.crs, x)) is not shapes:
+        objects = objects.set_geometry(
+            geopandas.GeoSeries(brought, crs=objects.crs, name=objects.geometry.name)
+        )
     xy = centres(objects)
     counts, point, zone = placed.members(xy)
     if not counts.all():

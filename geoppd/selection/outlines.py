@@ -7,6 +7,7 @@ from affine import Affine
 from pyproj import CRS
 
 from geoppd.base.errors import InputError
+from geoppd.base.wrapping import near
 from geoppd.raster import PixelGrid
 
 _SAMPLE = 1000
@@ -21,6 +22,8 @@ def upright_bounds(outlines: gpd.GeoSeries, name: str) -> np.ndarray:
     Reprojection and rotated images turn all boxes alike, and their plain bounds would overlap too much.
     """
     shapes = outlines.to_numpy()
+    if len(first := shapely.get_coordinates(shapes[:_SAMPLE])) and np.isfinite(first[0, 0]):
+        shapes = near(shapes, outlines.crs, first[0, 0])
     bounds = np.nan_to_num(shapely.bounds(shapes), posinf=0, neginf=0)
     areas = np.flatnonzero(
         (bounds[:, 2:] > bounds[:, :2]).all(axis=1) & (shapely.get_dimensions(shapes) == 2)

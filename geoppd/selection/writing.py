@@ -26,7 +26,10 @@ Write = Callable[[np.ndarray, SelectionRecord], None]
 
 @contextmanager
 def open_output(output: PathLike, boxes: Boxes, overwrite: bool) -> Iterator[Write]:
-    """Check the output before the work, and give the function that writes it."""
+    """Check the output before the work, and give the function that writes it.
+
+    A table or COCO file has no record to prove it unedited, so an earlier one that differs is always set aside.
+    """
     path, inputs = Path(output), [] if boxes.path is None else [boxes.path]
     is_layer, suffix = isinstance(boxes.frame, gpd.GeoDataFrame), path.suffix.lower()
     if suffix == ".json":
@@ -38,7 +41,7 @@ def open_output(output: PathLike, boxes: Boxes, overwrite: bool) -> Iterator[Wri
         yield lambda rows, record: _write_coco(path, boxes.document, rows)
     elif suffix == ".csv" and not is_layer:
         check_destination(path, overwrite=overwrite, inputs=inputs)
-        yield lambda rows, record: write_table(path, _flat(boxes, rows))
+        yield lambda rows, record: write_table(path, _flat(boxes, rows), keep_old=True)
     else:
         if not is_layer and suffix in (".geojson", ".kml"):
             raise OutputError(
@@ -58,7 +61,7 @@ def open_output(output: PathLike, boxes: Boxes, overwrite: bool) -> Iterator[Wri
 def _write_coco(path: Path, document: Any, rows: np.ndarray) -> None:
     results = document["annotations"] if isinstance(document, dict) else document
     chosen = [results[row] for row in rows]
-    with staged(path) as temporary:
+    with staged(path, keep_old=lambda _: True) as temporary:
         text = json.dumps(document | {"annotations": chosen} if isinstance(document, dict) else chosen)
         temporary.write_text(text, encoding="utf-8")
 

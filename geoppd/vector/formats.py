@@ -19,6 +19,7 @@ from pyproj import CRS, Transformer
 from geoppd.base.errors import OutputError
 from geoppd.base.geodesy import is_on_earth
 from geoppd.base.tables import write_csv
+from geoppd.base.wrapping import near
 from geoppd.vector.gdal_paths import path_to_read, path_to_write
 from geoppd.vector.layers import check_shapefile_is_whole
 from geoppd.vector.spool import GEOMETRY
@@ -122,13 +123,15 @@ def _unused_name(name: str, taken: list[str]) -> str:
 def _write_geopackage(path: Path, layer: Layer) -> None:
     # A user's column called fid would otherwise become the primary key.
     reserved = {"FID": "fid", "GEOMETRY_NAME": "geom"}
+    names = {key: _unused_name(name, layer.schema.names) for key, name in reserved.items()}
     _write_with_gdal(
         path,
         layer,
         "GPKG",
         # GDAL before 3.7, as in many a QGIS, warns about the default of 1.4.
         dataset_options={"VERSION": "1.2"},
-        layer_options={key: _unused_name(name, layer.schema.names) for key, name in reserved.items()},
+        # SQLite takes Objects for objects, which pyogrio would not remove.
+        layer_options=names | {"OVERWRITE": "YES"},
         # This makes the tables that the record goes into.
         layer_metadata={"GENERATOR": "geoppd"},
     )
@@ -207,6 +210,7 @@ def _write_csv(path: Path, layer: Layer) -> None:
         centres = shapes if layer.geometry_type == "Point" else shapely.centroid(shapes)
         x, y = shapely.bounds(centres)[:, :2].T
         degrees = to_degrees.transform(x, y) if to_degrees else np.full((2, len(x)), np.nan)
+        degrees = near(np.transpose(degrees), WGS84, 0).T
         positions = [pa.array(values, from_pandas=True) for values in (x, y, *degrees)]
         if layer.geometry_type != "Point":
             positions.append(pa.array(shapely.to_wkt(shapes, rounding_precision=-1), pa.string()))

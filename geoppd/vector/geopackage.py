@@ -1,9 +1,11 @@
 """What GDAL's Python bindings do not do for a GeoPackage: hold the record, and keep a user's other layers."""
 
+import os
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
-from pathlib import Path
+from pathlib import Path, PurePath
+from urllib.parse import quote
 from xml.etree import ElementTree
 
 from geoppd.base.errors import InputError, OutputError
@@ -29,10 +31,21 @@ _CREATE_STYLES = """
 _SQLITE_HEADER = b"SQLite format 3\0"
 
 
+def database_uri(path: PurePath) -> str:
+    r"""`Path.as_uri` would name the host of a share, which SQLite refuses.
+
+    >>> from pathlib import PureWindowsPath
+    >>> database_uri(PureWindowsPath(r"\\server\share\a b.gpkg")), database_uri(PureWindowsPath("C:/a.gpkg"))
+    ('file:////server/share/a%20b.gpkg', 'file:///C:/a.gpkg')
+    """
+    text = quote(os.fsencode(path.as_posix()), safe="/:")
+    return f"file://{text}" if text.startswith("/") else f"file:///{text}"
+
+
 @contextmanager
 def _connect(path: Path, mode: str = "rw") -> Iterator[sqlite3.Connection]:
     try:
-        uri = f"{path.absolute().as_uri()}?mode={mode}"
+        uri = f"{database_uri(path.absolute())}?mode={mode}"
         with closing(sqlite3.connect(uri, uri=True, timeout=2)) as database, database:
             yield database
     except sqlite3.Error as error:
@@ -53,6 +66,14 @@ def _tables(database: sqlite3.Connection) -> set[str]:
 
 def journals(path: Path) -> list[Path]:
     return [path.with_name(path.name + ending) for ending in ("-wal", "-shm", "-journal")]
+
+
+def lacks_table(path: Path, name: str) -> bool:
+    """Whether `path` is a database without such a table."""
+    if not _is_database(path):
+        return False
+    with _connect(path) as database:
+        return name.lower() not in _tables(database)
 
 
 def other_tables(path: Path, layer: str) -> set[str]:

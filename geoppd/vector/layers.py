@@ -17,6 +17,7 @@ from pyogrio.errors import DataLayerError, DataSourceError
 from pyproj import CRS, Transformer
 from pyproj.exceptions import ProjError
 
+from geoppd.base import wrapping
 from geoppd.base.destination import PathLike
 from geoppd.base.errors import InputError, SettingError
 from geoppd.base.file_names import IMAGE_SUFFIXES, LAYER_SUFFIXES
@@ -53,6 +54,21 @@ def source_name(source: LayerSource | None) -> str:
     if isinstance(source, shapely.Geometry):
         return "the geometry"
     return os.fspath(source) if isinstance(source, str | os.PathLike) else "the data frame"
+
+
+def as_name(value: Any) -> str:
+    """A cell as the name of a zone or a class, or "" if it is blank."""
+    if pd.isna(value) is True:
+        return ""
+    # One blank cell turns a column of whole numbers into floats.
+    return " ".join(str(int(value) if isinstance(value, float) and value.is_integer() else value).split())
+
+
+def as_names(column: pd.Series) -> pd.Series:
+    """`as_name` for a column, which is missing where it is blank."""
+    codes, values = pd.factorize(column)
+    names = np.array([*(as_name(value) or None for value in values), None], object)
+    return pd.Series(names[codes], column.index, "str")
 
 
 @contextmanager
@@ -124,6 +140,9 @@ def read_layer(
     # A GeoPackage must give some CRS, so programs write these placeholders for none.
     if frame.crs is not None and frame.crs.name.lower().startswith("undefined"):
         frame = frame.set_crs(None, allow_override=True)
+    shapes = np.asarray(frame.geometry.array)
+    if (whole := wrapping.in_one_piece(shapes, frame.crs)) is not shapes:
+        frame[frame.geometry.name] = gpd.GeoSeries(whole, crs=frame.crs)
     return frame
 
 
@@ -147,7 +166,9 @@ def _read_file(path: Path, layer: str) -> gpd.GeoDataFrame:
         if suffix == ".shp":
             check_shapefile_is_whole(path)
         with path_to_read(path) as literal:
-            frame = pyogrio.read_dataframe(literal, layer=layer)
+            # GeoJSON declares no types, and a class or a zone may be named like a date.
+            options = {"DATE_AS_STRING": "YES"} if suffix == ".geojson" else {}
+            frame = pyogrio.read_dataframe(literal, layer=layer, **options)
             if suffix == ".fgb" and len(frame) < pyogrio.read_info(literal)["features"]:
                 raise OSError("it is cut short")
         return frame
@@ -174,20 +195,27 @@ def read_polygons(source: LayerSource, *, prefer: str) -> gpd.GeoDataFrame:
     return frame.set_geometry(gpd.GeoSeries(mended, crs=frame.crs, name=frame.geometry.name))
 
 
-def reproject(shapes: Any, source: CRS | None, target: CRS | None) -> Any:
+def reproject(shapes: Any, source: CRS | None, target: CRS | None, *, near: float | None = None) -> Any:
     """Move shapely geometry between two CRSs. Where either is unknown, it stays as it is.
 
-    Edges are first cut into short pieces, since a straight line in one CRS is a curve in another.
+    Edges are first cut into short pieces, since a straight line in one CRS is a curve in another. A shape across
+    180 degrees stays in one piece. `near` is an x in `target`, such as an image's: see `wrapping.near`.
     """
-    if source is None or target is None or source == target:
-        return shapes
-    lengths = shapely.length(shapes)
-    dense = shapely.segmentize(shapes, np.where(lengths > 0, lengths / 64, 1))
-    return shapely.transform(dense, lambda xy: reproject_xy(xy, source, target))
+    if source is not None and target is not None and source != target:
+        shapes = wrapping.in_one_piece(shapes, source)
+        lengths = shapely.length(shapes)
+        dense = shapely.segmentize(shapes, np.where(lengths > 0, lengths / 64, 1))
+        shapes = shapely.transform(dense, lambda xy: reproject_xy(xy, source, target))
+        shapes = wrapping.in_one_piece(shapes, target)
+    return shapes if near is None else wrapping.near(shapes, target, near)
 
 
-def reproject_xy(xy: np.ndarray, source: CRS | None, target: CRS | None) -> np.ndarray:
+def reproject_xy(
+    xy: np.ndarray, source: CRS | None, target: CRS | None, *, near: float | None = None
+) -> np.ndarray:
     """`reproject` for points of shape (n, 2). One that the target cannot show becomes NaN."""
+    if near is not None:
+        return wrapping.near(reproject_xy(xy, source, target), target, near)
     if source is None or target is None or source == target:
         return xy
     # Programs name and write the same local grid differently, and PROJ relates no two of them.

@@ -2,19 +2,19 @@
 
 import json
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 import msgspec
-from msgspec import UNSET, Struct, UnsetType
+from msgspec import UNSET, Meta, Struct, UnsetType
 
 from geoppd._version import __version__
 from geoppd.base.errors import InputError
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 SIDECAR_SUFFIX = ".geoppd.json"
 
 
-class ImageRecord(Struct, frozen=True):
+class ImageRecord(Struct, frozen=True, omit_defaults=True):
     name: str
     path: str | None
     width: int
@@ -23,6 +23,7 @@ class ImageRecord(Struct, frozen=True):
     crs: str | None
     transform: list[float]
     pixel_size_m: list[float] | None
+    bend: list[list[list[float]]] | None = None
 
 
 class ModelRecord(Struct, frozen=True):
@@ -105,19 +106,38 @@ class Area(Struct, frozen=True):
     wkt: str
 
 
+class PackedRows(Struct, frozen=True):
+    """Objects as they were written: see `geoppd.vector.originals`."""
+
+    rows: Annotated[int, Meta(ge=1, le=1 << 20)]
+    classes: list[str]
+    data: str
+
+
 class Description[R](Struct, frozen=True):
-    """The JSON object that is stored with a layer. `columns` maps each column's name to its Arrow type."""
+    """The JSON object that is stored with a layer. `columns` maps each column's name to its Arrow type.
+
+    Format 1 lacks the checksums of the layer and of its table of zones, and the original objects.
+    """
 
     format_version: int
     record: R
     crs: str | None
     columns: dict[str, str]
     footprint: Area | None = None
+    seal: str | None = None
+    table_seal: str | None = None
+    originals: list[PackedRows] | None = None
 
 
 def sidecar_path(path: Path) -> Path:
     """Named after the whole file name, so that nests.shp and nests.csv each have their own."""
     return path.with_name(path.name + SIDECAR_SUFFIX)
+
+
+def table_path(layer: Path) -> Path:
+    """Where a detection with zones writes its table."""
+    return layer.with_name(layer.name + ".zones.csv")
 
 
 def of_frame(frame: Any) -> DetectionRecord | None:

@@ -13,10 +13,10 @@ from pyproj.exceptions import CRSError
 
 from geoppd.base.destination import PathLike
 from geoppd.base.errors import InputError, SettingError
-from geoppd.base.tables import read_table
+from geoppd.base.tables import column_key, read_table
 from geoppd.vector import geopackage
-from geoppd.vector.formats import CSV_POSITION_COLUMNS, WGS84, shapefile_names
-from geoppd.vector.layers import choose_layer, list_layers, read_layer, reproject, split_layer_name
+from geoppd.vector.formats import CSV_POSITION_COLUMNS, FORMATS, WGS84, shapefile_names
+from geoppd.vector.layers import as_names, choose_layer, list_layers, read_layer, reproject, split_layer_name
 from geoppd.vector.record import (
     Area,
     AuditRecord,
@@ -39,6 +39,7 @@ _OTHER_LAYERS: dict[type, tuple[set[str], str]] = {
     AuditRecord: ({"quadrat", "design"}, "the quadrats and clicks of an audit"),
     EvaluationRecord: ({"outcome", "x_px", "image"}, "the hits, misses and false alarms of an evaluation"),
 }
+_ALWAYS_DEGREES = [suffix for suffix, kind in FORMATS.items() if kind.only_wgs84]
 _NUMERIC = ("int", "uint", "float", "double")
 
 
@@ -61,18 +62,25 @@ def read_result(path: PathLike) -> Result[dict[str, Any]]:
 
 
 def read_any_layer(path: PathLike) -> Result[Record]:
+    objects, _, description = read_described(path)
+    if description is None:
+        return Result(objects, None, None)
+    return Result(objects, description.record, _footprint(description.footprint, objects, result_file(path)))
+
+
+def read_described(path: PathLike) -> tuple[gpd.GeoDataFrame, str, Description[Record] | None]:
+    """The rows, the name of their layer, and all that is stored with it."""
     path, named = split_layer_name(path)
     suffix = path.suffix.lower()
     if suffix == ".csv":
-        description = _read_sidecar(path)
+        layer, description = path.stem, _read_sidecar(path)
         objects = _read_csv(path, description)
     else:
         layer, description = _find_layer(path, named)
         objects = _single_parts(read_layer(f"{path}:{layer}", prefer=layer))
-    if description is None:
-        return Result(objects, None, None)
-    objects = _restore_columns(objects, description.columns, suffix)
-    return Result(objects, description.record, _footprint(description.footprint, objects.crs, path))
+    if description is not None:
+        objects = _restore_columns(objects, description.columns, suffix)
+    return _with_class_as_text(objects), layer, description
 
 
 def read_detections(path: PathLike) -> Result[DetectionRecord]:
@@ -113,6 +121,18 @@ def read_record(path: PathLike) -> Record | None:
         return None
     description = _find_layer(path, named)[1] if is_package else _read_sidecar(path)
     return None if description is None else description.record
+
+
+def find_description(path: Path, layer: str) -> Description[Record] | None:
+    """What is stored with a layer, unless that is missing, damaged or of a newer format."""
+    try:
+        return (
+            geopackage.read_descriptions(path).get(layer)
+            if path.suffix.lower() == ".gpkg"
+            else _read_sidecar(path)
+        )
+    except InputError:
+        return None
 
 
 def _find_layer(path: Path, named: str | None) -> tuple[str, Description[Record] | None]:
@@ -159,7 +179,9 @@ def _read_csv(path: Path, description: Description | None) -> gpd.GeoDataFrame:
             text = table.text(name).replace("", None)
             numbers = pd.to_numeric(text, errors="coerce")
             columns[name] = (
-                text if name in declared or numbers.count() < text.count() else numbers
+                text
+                if name in declared or column_key(name) == "class" or numbers.count() < text.count()
+                else numbers
             ).to_numpy()
     return gpd.GeoDataFrame(columns, geometry=shapes, crs=crs)
 
@@ -189,6 +211,9 @@ def _restore_columns(objects: gpd.GeoDataFrame, columns: dict[str, str], suffix:
             columns=[name for name in _KML_COLUMNS if name not in renames], errors="ignore"
         )
         objects = objects.rename(columns=renames)
+    # Some programs save every name in capitals.
+    lost = {name.lower(): name for name in columns if name not in objects}
+    objects = objects.rename(columns=lambda name: name if name in columns else lost.pop(name.lower(), name))
     for name, kind in columns.items():
         # GeoJSON and KML declare no columns, so they lose any that has no value.
         if name not in objects and suffix in (".geojson", ".kml"):
@@ -199,6 +224,14 @@ def _restore_columns(objects: gpd.GeoDataFrame, columns: dict[str, str], suffix:
     return objects[known + [name for name in objects.columns if name not in columns]]
 
 
+def _with_class_as_text(objects: gpd.GeoDataFrame) -> gpd.GeoDataFrame:
+    """People add the column themselves, as `Class` or as numbers, and type stray spaces."""
+    names = sorted((name for name in objects.columns if column_key(str(name)) == "class"), key="class".__ne__)
+    if not names:
+        return objects
+    return objects.rename(columns={names[0]: "class"}).assign(**{"class": as_names(objects[names[0]])})
+
+
 def _as_numbers(column: pd.Series, kind: str) -> pd.Series:
     """KML holds large integers as text. A column of integers stays float once an edit has left a gap in it."""
     numbers = pd.to_numeric(column, errors="coerce")
@@ -207,7 +240,7 @@ def _as_numbers(column: pd.Series, kind: str) -> pd.Series:
     return numbers.astype(np.int64 if "int" in kind and (numbers % 1 == 0).all() else float)
 
 
-def _footprint(stored: Area | None, crs: CRS | None, path: Path) -> shapely.Geometry | None:
+def _footprint(stored: Area | None, objects: gpd.GeoDataFrame, path: Path) -> shapely.Geometry | None:
     if stored is None:
         return None
     try:
@@ -216,7 +249,12 @@ def _footprint(stored: Area | None, crs: CRS | None, path: Path) -> shapely.Geom
         raise InputError(
             f"The surveyed area stored with {path} is damaged. Run the detection again."
         ) from error
-    return reproject(area, source, crs)
+    # Across 180 degrees, a layer in its image's CRS runs on past the map's edge, and any other goes round.
+    crs = objects.crs
+    goes_round = (
+        crs is not None and crs.is_geographic and (crs != source or path.suffix.lower() in _ALWAYS_DEGREES)
+    )
+    return reproject(area, source, crs, near=0 if goes_round else None)
 
 
 def _crs(wkt: str | None, path: Path) -> CRS | None:

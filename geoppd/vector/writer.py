@@ -1,6 +1,9 @@
 """Write a result in batches, whole or not at all."""
 
+import json
 from collections.abc import Iterable
+from contextlib import ExitStack, suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self
 
@@ -10,25 +13,44 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 import shapely
+from msgspec import structs
 from pyproj import CRS, Transformer
 from pyproj.exceptions import CRSError, ProjError
 
 from geoppd.base.destination import (
+    STAGING_PREFIX,
     PathLike,
     check_destination,
+    check_writable,
     is_taken,
     publish,
     reporting_failure,
+    setting_aside,
     staging_folder,
 )
 from geoppd.base.errors import OutputError, SettingError
 from geoppd.base.geodesy import is_on_earth
+from geoppd.base.tables import write_table
+from geoppd.base.wrapping import in_one_piece, near
 from geoppd.vector import geopackage
 from geoppd.vector.formats import GEOPACKAGE, SHAPEFILE, WGS84, Format, Layer, format_of
 from geoppd.vector.gdal_paths import check_reachable
-from geoppd.vector.record import FORMAT_VERSION, Area, Description, Record, sidecar_path, to_json
+from geoppd.vector.originals import pack
+from geoppd.vector.record import (
+    FORMAT_VERSION,
+    Area,
+    Description,
+    DetectionRecord,
+    PackedRows,
+    Record,
+    as_plain,
+    sidecar_path,
+    table_path,
+)
+from geoppd.vector.result import find_description
+from geoppd.vector.seal import RowSeal, file_seal, is_untouched, layer_files
 from geoppd.vector.spool import GEOMETRY, Spool
-from geoppd.vector.style import is_users_style, outline_style
+from geoppd.vector.style import MOST_CLASSES, class_style, is_users_style
 
 BUFFER_ROWS = 32_768
 SHAPEFILE_MAX_BYTES = 2**31 - 1
@@ -57,11 +79,14 @@ class LayerWriter:
     layer
         The layer's name, in formats that have one.
     overwrite
-        Replace an existing file. In a GeoPackage, only `layer` is replaced.
+        Replace an existing file. In a GeoPackage, only `layer` is replaced. Unless the old layer is provably as
+        geoppd wrote it, its file is set aside, with a warning that says where.
     inputs
         Files that must never be replaced.
     style
-        The QML that QGIS opens the layer with; by default, yellow outlines.
+        The QML that QGIS opens the layer with; by default, outlines, coloured by any column `class`.
+    with_table
+        Whether `finish` will be given a table of zones.
     """
 
     def __init__(
@@ -75,11 +100,12 @@ class LayerWriter:
         overwrite: bool = False,
         inputs: Iterable[PathLike] = (),
         style: str | None = None,
+        with_table: bool = False,
     ) -> None:
         self.path = Path(path)
         self._format = format_of(self.path)
         self._geometry_type, self._layer = geometry_type, layer
-        self._style = style or outline_style(geometry_type)
+        self._style, self._with_table = style, with_table
         self._overwrite, self._inputs = overwrite, [Path(source) for source in inputs]
         self._source_crs = None if crs is None else CRS.from_user_input(crs)
         self._crs = choose_crs(self._format, self._source_crs, to_crs)
@@ -88,16 +114,18 @@ class LayerWriter:
         self._pending: list[gpd.GeoDataFrame] = []
         self._pending_rows = 0
         self._geometry_bytes = 0
+        self._seen_classes: set[str] = set()
+        self._originals: list[PackedRows | None] = []
 
     def __enter__(self) -> Self:
+        self._stack = ExitStack()
         with reporting_failure(self.path):
-            self._staging = staging_folder(self.path)
-        self._temporary = Path(self._staging.name, self.path.name)
+            self._temporary = self._stack.enter_context(staging_folder(self.path)) / self.path.name
         self._spool = Spool(self._temporary.parent)
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._staging.cleanup()
+        self._stack.close()
 
     def write(self, frame: gpd.GeoDataFrame) -> None:
         """Add rows. Every batch has the same columns; an empty one still declares them."""
@@ -111,63 +139,100 @@ class LayerWriter:
         if self._pending_rows >= BUFFER_ROWS:
             self._flush()
 
-    def finish(self, record: Record, footprint: shapely.Geometry | None = None) -> None:
-        """Write the layer and put it in place, with `record` and the surveyed area (in `crs`)."""
+    def finish(
+        self, record: Record, footprint: shapely.Geometry | None = None, table: pd.DataFrame | None = None
+    ) -> None:
+        """Write the layer and put it in place, with `record`, the surveyed area (in `crs`) and the zones' table."""
         self._flush()
         schema = self._spool.schema
         area = None if footprint is None else Area(_wkt(self._source_crs), shapely.to_wkt(footprint, -1))
         columns = {field.name: str(field.type) for field in schema if field.name != GEOMETRY}
         description = Description(FORMAT_VERSION, record, _wkt(self._crs), columns, area)
+        packed = list(filter(None, self._originals))
+        if isinstance(record, DetectionRecord) and len(packed) == len(self._originals):
+            description = structs.replace(description, originals=packed)
         layer = Layer(
             self._layer, self._geometry_type, self._crs, schema, self._spool.tables(), self._spool.rows
         )
+        style = self._style or class_style(self._geometry_type, self._classes(record))
         # Hours may have passed since the first check.
         self._check_destination()
         with reporting_failure(self.path):
+            if table is not None:
+                write_table(table_path(self._temporary), table)
+                description = structs.replace(description, table_seal=file_seal(table_path(self._temporary)))
             if self._format is GEOPACKAGE:
-                self._finish_geopackage(layer, description)
-            else:
-                self._format.write(self._temporary, layer)
-                sidecar_path(self._temporary).write_text(to_json(description, indent=1), encoding="utf-8")
-                self._publish(self._sidecars(), with_style=self._can_style_beside())
+                self._finish_geopackage(layer, description, style)
+                return
+            self._format.write(self._temporary, layer)
+            description = structs.replace(description, seal=file_seal(*layer_files(self._temporary)))
+            with sidecar_path(self._temporary).open("w", encoding="utf-8") as file:
+                json.dump(as_plain(description), file, indent=1)
+            self._publish(self._sidecars(), style if self._can_style_beside() else None)
 
-    def _finish_geopackage(self, layer: Layer, description: Description) -> None:
-        kept = geopackage.other_tables(self.path, layer.name)
+    def _classes(self, record: Record) -> list[str]:
+        """Those of the model first, so that each has the same colour in every result."""
+        known = record.summary.classes or {} if isinstance(record, DetectionRecord) else {}
+        return list(dict.fromkeys([*known, *sorted(self._seen_classes)]))
+
+    def _finish_geopackage(self, layer: Layer, description: Description, style: str) -> None:
+        kept, seal = geopackage.other_tables(self.path, layer.name), RowSeal()
         if kept:
             geopackage.copy(self.path, self._temporary)
-        self._format.write(self._temporary, layer)
+        self._format.write(self._temporary, replace(layer, tables=map(seal.add, layer.tables)))
+        description = structs.replace(description, seal=seal.value(layer.schema.names))
         # A style inside is a second layer, about which geopandas warns, so it goes there only where there are
         # other layers anyway, or where it cannot lie beside the file.
-        style = self._style if kept or self._input_that_shares(".qml") else None
-        geopackage.complete(self._temporary, layer.name, description, rows=layer.rows, kept=kept, style=style)
+        inside = style if kept or self._input_that_shares(".qml") else None
+        geopackage.complete(
+            self._temporary, layer.name, description, rows=layer.rows, kept=kept, style=inside
+        )
         # SQLite would apply a dead file's journal to the new one.
         journals = list(filter(is_taken, geopackage.journals(self.path)))
-        self._publish(journals, with_style=style is None and self._can_style_beside())
+        self._publish(
+            journals + self._sidecars(), style if inside is None and self._can_style_beside() else None
+        )
 
     def _can_style_beside(self) -> bool:
         # QGIS would also apply mosaic.qml to mosaic.tif.
         taken = self._input_that_shares(".qml") or is_users_style(self.path.with_suffix(".qml"))
         return self._format.takes_style and not taken
 
-    def _publish(self, sidecars: list[Path], *, with_style: bool) -> None:
-        style = self._temporary.with_suffix(".qml")
-        if with_style:
-            style.write_text(self._style, encoding="utf-8")
-        publish(self._temporary, self.path, sidecars=[sidecar.name for sidecar in sidecars])
-        # The layer is whole without its style, so a GeoPackage is still replaced in one atomic step.
-        if with_style:
-            style.replace(self.path.with_suffix(".qml"))
+    def _publish(self, sidecars: list[Path], style: str | None) -> None:
+        qml = self._temporary.with_suffix(".qml")
+        if style is not None:
+            qml.write_text(style, encoding="utf-8", newline="\n")
+        with setting_aside([self.path, *sidecars] if self._would_lose_work() else []):
+            publish(self._temporary, self.path, sidecars=[sidecar.name for sidecar in sidecars])
+            # The layer is whole without its style, so a GeoPackage is still replaced in one atomic step.
+            if style is not None:
+                with suppress(PermissionError):  # An older style of ours is held open.
+                    qml.replace(self.path.with_suffix(".qml"))
+
+    def _would_lose_work(self) -> bool:
+        if self.path.parent.name.startswith(STAGING_PREFIX):  # A draft, whose maker minds the original.
+            return False
+        if (table := table_path(self.path)) in self._sidecars() and table.is_file():
+            earlier = find_description(self.path, self._layer)
+            # Without its layer, nothing proves the table unedited.
+            if earlier is None or earlier.table_seal != file_seal(table):
+                return True
+        return not is_untouched(self.path, self._layer)
 
     def _sidecars(self) -> list[Path]:
-        if self._format is GEOPACKAGE:
-            return []
-        suffixes = self._format.sidecar_suffixes
-        return [sidecar_path(self.path), *(self.path.with_suffix(suffix) for suffix in suffixes)]
+        """The files that come with the layer, or that go stale when it is replaced."""
+        table = table_path(self.path)
+        is_stale = self._overwrite and self._layer == "objects" and is_taken(table)
+        files = [table] if self._with_table or is_stale else []
+        if self._format is not GEOPACKAGE:
+            files += [sidecar_path(self.path), *map(self.path.with_suffix, self._format.sidecar_suffixes)]
+        return files
 
     def _check_destination(self) -> None:
         check_destination(self.path, overwrite=self._overwrite, inputs=self._inputs)
         with reporting_failure(self.path):
             check_reachable(self.path)
+            check_writable(sidecar_path(self.path))  # The longest name that is needed.
             if self._format is SHAPEFILE:
                 self._protect_image_projection()
             if self._format is GEOPACKAGE:
@@ -205,6 +270,10 @@ class LayerWriter:
             table = self._to_arrow(frame.iloc[start : start + 2 * BUFFER_ROWS])
             with reporting_failure(self.path):
                 self._spool.add(table)
+            if len(table):
+                self._originals.append(pack(table))
+            if "class" in table.column_names and len(self._seen_classes) <= MOST_CLASSES:
+                self._seen_classes.update(pc.unique(table["class"].drop_null()).cast(pa.string()).to_pylist())
             if self._format is SHAPEFILE:
                 self._check_shapefile_limits(table)
 
@@ -223,12 +292,16 @@ class LayerWriter:
         if self._geometry_type == "Point" and len(xy := shapely.get_coordinates(shapes)) == len(shapes):
             # This spares making a bytes object for each point, with the GIL held.
             points = np.empty(len(xy), _POINT_WKB)
-            points["little_endian"], points["type"], points["xy"] = 1, 1, self._project(xy)
+            points["little_endian"], points["type"], points["xy"] = 1, 1, self._on_the_map(self._project(xy))
             fixed = pa.Array.from_buffers(pa.binary(points.itemsize), len(xy), [None, pa.py_buffer(points)])
             return fixed.cast(pa.binary())
         if self._transformer is not None:
-            shapes = shapely.transform(shapes, self._project)
-        return pa.array(shapely.to_wkb(shapes, output_dimension=2), pa.binary())
+            shapes = in_one_piece(shapely.transform(shapes, self._project), self._crs)
+        return pa.array(shapely.to_wkb(self._on_the_map(shapes), output_dimension=2), pa.binary())
+
+    def _on_the_map(self, places: np.ndarray) -> np.ndarray:
+        """GeoJSON and KML allow no longitude past 180, so an outline across it is cut in two."""
+        return near(places, self._crs, 0) if self._format.only_wgs84 else places
 
     def _project(self, xy: np.ndarray) -> np.ndarray:
         if self._transformer is None:

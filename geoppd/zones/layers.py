@@ -18,7 +18,7 @@ from pyproj.exceptions import CRSError
 from geoppd.base.errors import InputError, SettingError
 from geoppd.base.tables import column_key
 from geoppd.vector.formats import SHAPEFILE_PARTS
-from geoppd.vector.layers import LayerSource, files_of, read_polygons, reproject, source_name
+from geoppd.vector.layers import LayerSource, as_name, files_of, read_polygons, reproject, source_name
 from geoppd.vector.record import DetectionRecord, ZonesRecord, as_plain
 
 NAME_COLUMNS = ("zone", "zone_name", "name", "section", "subcolony", "colony", "label", "zone_id")
@@ -90,7 +90,7 @@ def read_zones(source: LayerSource | ZoneLayer, column: str | None = None) -> Zo
         return source
     frame = read_polygons(source, prefer="zones")
     column = _name_column(frame, column, source)
-    given = [""] * len(frame) if column is None else map(_as_name, frame[column])
+    given = [""] * len(frame) if column is None else map(as_name, frame[column])
     rows: dict[str, list[shapely.Geometry]] = {}
     for row, (name, shape) in enumerate(zip(given, frame.geometry, strict=True), 1):
         rows.setdefault(name or (str(row) if column is None else f"unnamed {row}"), []).append(shape)
@@ -120,7 +120,7 @@ def _name_column(frame: geopandas.GeoDataFrame, wanted: str | None, source: Laye
         raise SettingError(
             f"{source_name(source)} has no column {wanted!r}. Its columns are: {', '.join(map(str, columns))}."
         )
-    filled = {column_key(str(name)): name for name in columns if any(map(_as_name, frame[name]))}
+    filled = {column_key(str(name)): name for name in columns if any(map(as_name, frame[name]))}
     # One text in every row, such as the surveyor's name, would merge all the zones.
     texts = [
         key
@@ -129,13 +129,6 @@ def _name_column(frame: geopandas.GeoDataFrame, wanted: str | None, source: Laye
         and frame[name].nunique() >= min(len(frame), 2)
     ]
     return next((filled[key] for key in (*NAME_COLUMNS, *texts, "id") if key in filled), None)
-
-
-def _as_name(value: Any) -> str:
-    if pandas.isna(value) is True:
-        return ""
-    # One blank cell turns a column of whole numbers into floats.
-    return " ".join(str(int(value) if isinstance(value, float) and value.is_integer() else value).split())
 
 
 def _files(source: LayerSource) -> tuple[Path, ...]:

@@ -7,6 +7,7 @@ import numpy as np
 import shapely
 from pyproj import CRS
 
+from geoppd.base import wrapping
 from geoppd.vector.shapes import points_in, polygons_of
 from geoppd.zones.layers import ZoneLayer
 
@@ -27,12 +28,19 @@ class Zones:
     """
 
     def __init__(
-        self, layer: ZoneLayer | None, exclusions: ZoneLayer | None, crs: CRS | None, is_photo: bool = False
+        self,
+        layer: ZoneLayer | None,
+        exclusions: ZoneLayer | None,
+        crs: CRS | None,
+        is_photo: bool = False,
+        near: float = 0.0,
     ) -> None:
         self.layer, self.exclusions, self.crs = layer, exclusions, crs
         self.names = [] if layer is None else layer.names
         self.shapes, self.excluded = (
-            np.empty(0, object) if drawn is None else drawn.shapes_in(crs, is_photo=is_photo)
+            np.empty(0, object)
+            if drawn is None
+            else wrapping.near(drawn.shapes_in(crs, is_photo=is_photo), crs, near)
             for drawn in (layer, exclusions)
         )
         self._areas = shapely.area(self.shapes)
@@ -97,8 +105,19 @@ class Zones:
         return shapely.get_parts(self._all_excluded)
 
 
-place_zones = lru_cache(maxsize=4)(Zones)
-"""`Zones`, shared by the images of a batch that have the same CRS."""
+def place_zones(
+    layer: ZoneLayer | None,
+    exclusions: ZoneLayer | None,
+    crs: CRS | None,
+    is_photo: bool = False,
+    *,
+    near: float = 0.0,
+) -> Zones:
+    """`Zones` for an image that has the x `near` on its map, shared by a batch's images where that can be."""
+    return _shared_zones(layer, exclusions, crs, is_photo, wrapping.rounded(near, crs))
+
+
+_shared_zones = lru_cache(maxsize=4)(Zones)
 
 
 def _cut_up(shape: shapely.Geometry, cuts: int = 0) -> Iterator[shapely.Geometry]:

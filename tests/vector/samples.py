@@ -1,11 +1,15 @@
 """Small results for the tests of writing and reading."""
 
+import sqlite3
+from contextlib import closing
+
 import geopandas as gpd
 import msgspec
 import numpy as np
 import shapely
 
 from geoppd.vector.record import DetectionRecord, as_plain
+from geoppd.vector.result import read_result
 from geoppd.vector.writer import LayerWriter
 
 UTM = 32633
@@ -58,3 +62,29 @@ def write(path, *batches, geometry_type="Point", **options):
 def snapshot(folder):
     """Everything on disk, hidden or not."""
     return {path: path.is_file() and path.read_bytes() for path in folder.rglob("*")}
+
+
+def save_edits(path, rows):
+    """Put other rows in a result's place, as a GIS does: the record stays."""
+    crs = read_result(path).objects.crs
+    rows = rows.to_crs(crs).reset_index(drop=True)
+    match path.suffix:
+        case ".gpkg":
+            with closing(sqlite3.connect(path)) as database, database:
+                database.execute("DELETE FROM objects")
+                known = {column[1] for column in database.execute("PRAGMA table_info(objects)")}
+                for name in set(rows.columns) - known - {"geometry"}:
+                    database.execute(f'ALTER TABLE objects ADD COLUMN "{name}" TEXT')
+            rows.to_file(path, layer="objects", mode="a")
+        case ".parquet":
+            rows.to_parquet(path)
+        case ".csv":
+            rows.assign(x_map=rows.geometry.x, y_map=rows.geometry.y).drop(columns="geometry").to_csv(
+                path, index=False
+            )
+        case _:
+            path.unlink()
+            rows.to_file(
+                path, **{".fgb": {"SPATIAL_INDEX": "NO"}, ".kml": {"driver": "KML"}}.get(path.suffix, {})
+            )
+    return path

@@ -257,7 +257,7 @@ def test_users_style_is_left_alone(tmp_path):
 @pytest.mark.parametrize("suffix", [".gpkg", ".shp"])
 def test_newer_format_is_refused(tmp_path, suffix, monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr("geoppd.vector.writer.FORMAT_VERSION", 2)
+        patch.setattr("geoppd.vector.writer.FORMAT_VERSION", 3)
         path = write(tmp_path / f"a{suffix}", objects(1))
-    with pytest.raises(InputError, match=r"result format 2.*Upgrade"):
+    with pytest.raises(InputError, match=r"result format 3.*Upgrade"):
         read_result(path)
