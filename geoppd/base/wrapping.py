@@ -10,7 +10,7 @@ from pyproj import CRS, Transformer
 from pyproj.exceptions import ProjError
 
 # A shape that would be smaller than this share of a turn if it crossed the edge is taken to cross it.
-_LARGEST_CROSSING = 1 / 12
+_LARGEST_CROSSING = 1 / 36
 
 
 def near(places: Any, crs: CRS | None, x: float) -> Any:

@@ -177,7 +177,8 @@ def _write_flatgeobuf(path: Path, layer: Layer) -> None:
 
 def _write_geojson(path: Path, layer: Layer) -> None:
     # Nine decimals are 0.1 mm. The default of seven would bend the outline of a small object.
-    _write_with_gdal(path, layer, "GeoJSON", layer_options={"RFC7946": "YES", "COORDINATE_PRECISION": "9"})
+    options = {"RFC7946": "YES", "COORDINATE_PRECISION": "9", "AUTODETECT_JSON_STRINGS": "NO"}
+    _write_with_gdal(path, layer, "GeoJSON", layer_options=options)
     _check_ending(path, b"]}")
 
 
