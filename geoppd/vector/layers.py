@@ -78,6 +78,8 @@ def _reading(path: Path) -> Iterator[None]:
     try:
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Measured .M. geometry")
+            # A pasted feature repeats its id. GDAL renumbers only its own key, and not the column.
+            warnings.filterwarnings("ignore", "Several features with id")
             yield
     except (DataSourceError, DataLayerError, pa.ArrowException, OSError, ValueError) as error:
         if path.suffix.lower() in IMAGE_SUFFIXES:
