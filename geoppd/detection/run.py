@@ -63,11 +63,7 @@ class Run:
         self.raster, self.settings = raster, with_zones_read(settings)
         self._ground = Ground.of_image(image_record(self.raster), settings.resolution)
         layers = self.settings.zones, self.settings.exclude
-        self.zones = (
-            place_zones(*layers, raster.grid.crs, self._ground.is_photo, near=raster.grid.transform.c)
-            if any(layers)
-            else None
-        )
+        self.zones = place_zones(*layers, raster.grid.crs, self._ground.is_photo) if any(layers) else None
         self._view = raster = upright(raster)
         self.model = _find_model(raster, settings, scheduler or InlineScheduler())
         step, (_, length) = self.model.working_scale(raster.grid)

@@ -24,7 +24,8 @@ class Zones:
     names, shapes
         The zones in the order of their layer, as drawn: they may overlap, and exclusions are not cut out.
     excluded
-        The polygons to leave out.
+        The polygons to leave out. Both lie within half a turn of the globe from the x `near`, but the methods
+        take places on any turn.
     """
 
     def __init__(
@@ -36,6 +37,7 @@ class Zones:
         near: float = 0.0,
     ) -> None:
         self.layer, self.exclusions, self.crs = layer, exclusions, crs
+        self._near = near
         self.names = [] if layer is None else layer.names
         self.shapes, self.excluded = (
             np.empty(0, object)
@@ -50,6 +52,7 @@ class Zones:
 
         The pairs are ordered by point, and then from the smallest zone to the largest.
         """
+        xy = wrapping.near(xy, self.crs, self._near)
         # A nudge in the last digits puts a point on the line between two zones in just one of them.
         nudged = xy + np.spacing(np.abs(xy) + 1) * _NUDGE
         counts = np.ones(len(xy), bool)
@@ -68,17 +71,23 @@ class Zones:
     def touch(self, shapes: np.ndarray) -> np.ndarray:
         """Whether each shape may hold ground that counts."""
         touches = np.full(len(shapes), self.layer is None)
-        tree = shapely.STRtree(shapes)
+        tree = shapely.STRtree(wrapping.near(shapes, self.crs, self._near))
         touches[tree.query(self.shapes, "intersects")[1]] = True
         touches[tree.query(self._excluded_parts, "contains_properly")[1]] = False
         return touches
 
     def clip(self, area: shapely.Geometry) -> shapely.MultiPolygon:
         """The part of an area that counts."""
+        if area.is_empty:
+            return polygons_of(area)
+        x = area.bounds[0]
         if self.layer is not None:
-            near = shapely.STRtree(self.shapes).query(area, "intersects")
-            area = polygons_of(area.intersection(shapely.union_all(self.shapes[np.sort(near)])))
-        return polygons_of(area.difference(self._all_excluded)) if len(self.excluded) else polygons_of(area)
+            shapes = wrapping.near(self.shapes, self.crs, x)
+            meeting = shapely.STRtree(shapes).query(area, "intersects")
+            area = polygons_of(area.intersection(shapely.union_all(shapes[np.sort(meeting)])))
+        if len(self.excluded):
+            area = area.difference(wrapping.near(self._all_excluded, self.crs, x))
+        return polygons_of(area)
 
     @cached_property
     def areas(self) -> np.ndarray:
@@ -87,6 +96,7 @@ class Zones:
 
     def areas_within(self, area: shapely.Geometry) -> np.ndarray:
         """How much of each zone lies in `area`, in map units."""
+        area = wrapping.near(area, self.crs, self._near)
         pieces = np.array([piece for part in shapely.get_parts(area) for piece in _cut_up(part)], object)
         piece, zone = shapely.STRtree(self.shapes).query(pieces, "intersects")
         shared = shapely.area(shapely.intersection(pieces[piece], self.shapes[zone]))
