@@ -15,16 +15,21 @@ from affine import Affine
 from numpy.typing import NDArray
 from pyproj import CRS
 
+from geoppd.base.destination import SET_ASIDE
 from geoppd.base.errors import InputError, SettingError
 from geoppd.base.file_names import base_name
 from geoppd.base.presence import is_file, is_folder
 from geoppd.base.tables import fold
 from geoppd.base.units import MAX_LENGTH_PX
 from geoppd.labels import LabelledImage, read_labels
-from geoppd.labels.images import local_files, place_labels, read_patch_polygons
-from geoppd.labels.marks import Marks, keep_classes, read_marks, recorded_image
+from geoppd.labels.classes import as_names
+from geoppd.labels.formats import read_marks
+from geoppd.labels.formats.layers import recorded_image
+from geoppd.labels.images import labelled_ground, local_files, place
+from geoppd.labels.marks import Marks
 from geoppd.labels.pairing import NoImageError
-from geoppd.labels.placement import map_to_pixels, marks_to_pixels, place_marks, within
+from geoppd.labels.patches import Patches, within
+from geoppd.labels.placement import check_on_image, map_to_pixels, marks_to_pixels
 from geoppd.raster import PixelGrid
 from geoppd.raster.georeference import with_resolution
 from geoppd.raster.grid import PHOTO_TRANSFORM
@@ -47,13 +52,12 @@ class Comparison:
     name: str
     grid: PixelGrid
     found: pd.DataFrame
-    """A row for each detection, with x_px and y_px taken from its geometry."""
-    labels: NDArray[np.float64]
+    """A row for each detection, with x_px and y_px taken from its geometry. A `class` is "" for none."""
+    labels: pd.DataFrame
+    """x_px, y_px, id and class; and `is_surveyed`, which is false outside the result's zones and on its exclusions."""
     size: list[str] | None
     """The object size that the detection was given."""
     has_real_pixels: bool = True
-    left_out: int = 0
-    """How many labels lie outside the zones of the result, or on its exclusions."""
 
 
 @dataclass(frozen=True)
@@ -156,7 +160,7 @@ def _find_results(folder: Path, images: list[LabelledImage]) -> list[Path]:
     labels = {file.resolve() for image in images for file in image.files}
     by_stem = defaultdict(list)
     for file in sorted(folder.rglob("*")):
-        hidden = any(part.startswith(".") for part in file.relative_to(folder).parts)
+        hidden = any(part.startswith(".") or part == SET_ASIDE for part in file.relative_to(folder).parts)
         if file.suffix.lower() in FORMATS and not hidden and file.resolve() not in labels:
             by_stem[fold(file.stem)].append(file)
     paths = []
@@ -189,9 +193,18 @@ def _compare(image: LabelledImage, result: Result[DetectionRecord], name: str) -
             "same."
         )
     marks = Marks(name, centres(objects), "map", objects.crs)
-    place_marks(marks, grid, image.raster.name, what="objects")
-    found = _with_positions(objects, marks_to_pixels(marks, grid), image.regions)
-    return _on_surveyed_ground(result, base_name(image.raster.name), grid, found, image.points)
+    placed = marks_to_pixels(marks, grid, image.raster.name)
+    check_on_image(marks, placed, grid, image.raster.name, what="objects")
+    found = _with_positions(objects, placed.xy, image.regions)
+    labels = _label_rows(
+        image.points, image.ids, image.only_class if image.classes is None else image.classes
+    )
+    return _on_surveyed_ground(result, base_name(image.raster.name), grid, found, labels)
+
+
+def _label_rows(xy: NDArray[np.float64], ids: Any, classes: Any) -> pd.DataFrame:
+    names = "" if classes is None else classes
+    return pd.DataFrame({"x_px": xy[:, 0], "y_px": xy[:, 1], "id": ids, "class": names, "is_surveyed": True})
 
 
 def _on_surveyed_ground(
@@ -199,25 +212,29 @@ def _on_surveyed_ground(
     name: str,
     grid: PixelGrid,
     found: pd.DataFrame,
-    labels: NDArray[np.float64],
+    labels: pd.DataFrame,
     has_real_pixels: bool = True,
 ) -> Comparison:
     """Nothing was looked for outside a result's zones or on its exclusions, so nothing there was missed."""
-    size, left_out = result.record.summary.size if result.record else None, 0
+    size = result.record.summary.size if result.record else None
     zone_layer, exclusions = stored_layers(result.record)
     if zone_layer or exclusions:
         is_photo = grid.crs is None and grid.transform == PHOTO_TRANSFORM
-        zones = place_zones(zone_layer, exclusions, grid.crs, is_photo)
+        zones = place_zones(zone_layer, exclusions, grid.crs, is_photo, near=grid.transform.c)
         is_found, is_label = (
-            zones.members(np.column_stack(grid.to_map(*xy.T)))[0]
-            for xy in (found[["x_px", "y_px"]].to_numpy(), labels)
+            zones.members(np.column_stack(grid.to_map(rows["x_px"], rows["y_px"])))[0]
+            for rows in (found, labels)
         )
-        found, labels, left_out = found[is_found], labels[is_label], int((~is_label).sum())
-    return Comparison(name, grid, found, labels, size, has_real_pixels, left_out)
+        found, labels = found[is_found], labels.assign(is_surveyed=is_label)
+    return Comparison(name, grid, found, labels, size, has_real_pixels)
 
 
 def _with_positions(objects: gpd.GeoDataFrame, xy: NDArray[np.float64], regions: list[Any]) -> pd.DataFrame:
     columns = pd.DataFrame(objects[[name for name in ("id", "score", "length_px") if name in objects]])
+    title = next(
+        (title for title in ("class", *objects) if title in objects and fold(str(title)) == "class"), None
+    )
+    columns["class"] = "" if title is None else as_names(objects[title])
     return columns.assign(x_px=xy[:, 0], y_px=xy[:, 1])[within(regions, xy)]
 
 
@@ -228,16 +245,15 @@ def _compare_without_image(
     *,
     patches: LayerSource | None,
     resolution: str | None,
-    classes: list[str] | None,
     class_column: str | None,
     to_fit: bool,
 ) -> Comparison:
     """The image is not at hand, so the extent of the result and the labels stands in for it."""
     objects, all_marks = result.objects, read_marks(labels, class_column=class_column)
-    marks, kept = all_marks[0], keep_classes(all_marks, classes)[0]
+    marks = all_marks[0]
     grid = _recover_grid(objects)
     has_real_pixels = grid is not None
-    if len(all_marks) > 1 or (grid is None and marks.space == "pixels"):
+    if len(all_marks) > 1 or (marks.space != "map" and (grid is None or marks.space != "pixels")):
         raise NoImageError(
             f"The labels in {marks.origin} are in the pixels of an image. Give it with --image."
         )
@@ -260,15 +276,15 @@ def _compare_without_image(
         width, height = result.record.image.width, result.record.image.height
     grid = replace(grid, width=width, height=height)
     patches = marks.patches if patches is None else patches
-    points, regions = place_labels(
-        marks, kept, grid, name, read_patch_polygons(patches), is_whole=patches is not None, to_fit=to_fit
-    )
+    placed = place(replace(marks, seen_size=None), grid, name)
+    regions = labelled_ground(placed, grid, name, Patches.read(patches), patches is not None, True, to_fit)
     if not regions:
         raise InputError(
             f"None of the patches in {source_name(patches)} lies near the objects or the labels."
         )
     found_rows = _with_positions(objects, found, regions)
-    return _on_surveyed_ground(result, base_name(name), grid, found_rows, points, has_real_pixels)
+    label_rows = _label_rows(placed.xy, placed.ids, placed.classes)[within(regions, placed.xy)]
+    return _on_surveyed_ground(result, base_name(name), grid, found_rows, label_rows, has_real_pixels)
 
 
 def _extents_meet(first: NDArray[np.float64], second: NDArray[np.float64]) -> bool:

@@ -16,10 +16,13 @@ from geoppd.base.errors import OutputError, SettingError
 from geoppd.base.units import Length, ObjectSize, parse_length
 from geoppd.detection.config import with_config
 from geoppd.detection.detect import detect
+from geoppd.evaluation.by_class import accuracy_by_class, confusion_of, with_classes
 from geoppd.evaluation.comparison import Comparison, against_detection, against_result
+from geoppd.evaluation.outcomes import FALSE_ALARM, HIT, MISS, WRONG_CLASS, outcomes_of
 from geoppd.labels import LabelledImage
+from geoppd.labels.classes import Merge
 from geoppd.labels.images import local_files
-from geoppd.results.matching import Accuracy, match_points
+from geoppd.results.matching import Accuracy
 from geoppd.vector.formats import format_of
 from geoppd.vector.layers import LayerSource, reproject_xy
 from geoppd.vector.record import EvaluationRecord
@@ -30,14 +33,15 @@ from geoppd.zones.layers import read_exclusions, read_zones
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-# Blue, orange and yellow stay apart for colour-blind eyes.
-OUTCOME_COLOURS = {"hit": "86,180,233,255", "false alarm": "255,90,0,255", "miss": "255,230,0,255"}
+# These stay apart for colour-blind eyes.
+OUTCOME_COLOURS = {HIT: "86,180,233,255", FALSE_ALARM: "255,90,0,255", MISS: "255,230,0,255"}
+_WRONG_CLASS_COLOUR = {WRONG_CLASS: "204,121,167,255"}
 PLOT_SUFFIXES = (".png", ".pdf", ".svg")
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Evaluation(Accuracy):
-    """The `Accuracy` over all images, with what lies behind it.
+    """The `Accuracy` over all images and whatever the class, with what lies behind it.
 
     Attributes
     ----------
@@ -46,11 +50,14 @@ class Evaluation(Accuracy):
     images
         The name and accuracy of each image.
     outcomes
-        A point for each hit, false alarm and miss.
+        A point for each hit, false alarm and miss, with the `id` of its detection and the `label_id` of its label.
     curve
         The precision, recall, F1 and count error of keeping only detections with at least each `score`.
     labels_left_out
         How many labels lie outside the detection's zones or on its exclusions. They are in no other figure.
+    confusion
+        If both sides have classes, a table with a row for each class of the labels and a last one of false
+        alarms, and a column for each class of the detections and a last one of misses. Otherwise None.
     """
 
     radius: Length
@@ -58,15 +65,36 @@ class Evaluation(Accuracy):
     outcomes: gpd.GeoDataFrame
     curve: pd.DataFrame
     labels_left_out: int
+    confusion: pd.DataFrame | None = None
+
+    @property
+    def classes(self) -> dict[str, Accuracy]:
+        """The accuracy of each class, in which a hit must have that class too. Empty without classes."""
+        return {} if self.confusion is None else accuracy_by_class(self.confusion)
 
     def summary(self) -> dict[str, Any]:
         """The figures as JSON."""
         errors = [abs(each.found - each.labelled) for _, each in self.images]
-        return _figures(self) | {
-            "mean_absolute_count_error": float(np.mean(errors)),
-            "labels_left_out": self.labels_left_out,
-            "radius": str(self.radius),
-            "images": [{"image": name} | _figures(each) for name, each in self.images],
+        return (
+            _figures(self)
+            | {
+                "mean_absolute_count_error": float(np.mean(errors)),
+                "labels_left_out": self.labels_left_out,
+                "radius": str(self.radius),
+                "images": [{"image": name} | _figures(each) for name, each in self.images],
+            }
+            | self._class_figures()
+        )
+
+    def _class_figures(self) -> dict[str, Any]:
+        if self.confusion is None:
+            return {}
+        counts = self.confusion.to_numpy()
+        confusion = {"matrix": counts[:-1, :-1], "missed": counts[:-1, -1], "false": counts[-1, :-1]}
+        return {
+            "classes": {name: _figures(each) for name, each in self.classes.items()},
+            "confusion": {"classes": list(self.classes)}
+            | {key: part.tolist() for key, part in confusion.items()},
         }
 
     def figure(self) -> Figure:
@@ -114,6 +142,7 @@ def evaluate(
     patches: LayerSource | None = None,
     classes: Sequence[str] | None = None,
     class_column: str | None = None,
+    merge: Merge | None = None,
     resolution: str | None = None,
     output: PathLike | None = None,
     plot: PathLike | None = None,
@@ -130,8 +159,9 @@ def evaluate(
     result
         A result file or GeoDataFrame, or a folder with a result for each labelled image. Leave it out, as in
         ``evaluate(labels, size=...)``, to run the detection on each labelled image.
-    labels, image, patches, classes, class_column, resolution
+    labels, image, patches, classes, class_column, merge, resolution
         As for `geoppd.labels.read_labels`. The image defaults to the one that the result records.
+        `classes` and `merge` also apply to the detections, if they have classes.
     radius
         The greatest distance at which a detection matches a label, such as "20cm" or "8px". By default, half
         the longest length in the detection's `size`.
@@ -151,7 +181,6 @@ def evaluate(
     label_options = {
         "image": image,
         "patches": patches,
-        "classes": classes,
         "class_column": class_column,
         "resolution": resolution,
         "to_fit": False,
@@ -172,7 +201,8 @@ def evaluate(
         count += len(comparison.found)
         if progress is not None:
             progress(len(comparisons) / source.count, count)
-    evaluation = _measure(comparisons, length or _default_radius(comparisons, detect_options.get("size")))
+    length = length or _default_radius(comparisons, detect_options.get("size"))
+    evaluation = _measure(*with_classes(comparisons, classes, merge), length)
     if output is not None:
         _write_outcomes(evaluation, output, overwrite, inputs)
     if plot is not None:
@@ -239,13 +269,16 @@ def _default_radius(comparisons: list[Comparison], size: Sequence[str] | None) -
     return Length(round(float(lengths.max()) / 2, 1), "px")
 
 
-def _measure(comparisons: list[Comparison], radius: Length) -> Evaluation:
-    tables = [_outcomes(each, radius) for each in comparisons]
+def _measure(comparisons: list[Comparison], classes: list[str], radius: Length) -> Evaluation:
+    tables = [outcomes_of(each, radius) for each in comparisons]
     images = [
         (each.name, Accuracy(*(int((table["outcome"] == name).sum()) for name in OUTCOME_COLOURS)))
         for each, table in zip(comparisons, tables, strict=True)
     ]
     total = sum((accuracy for _, accuracy in images), Accuracy())
+    curve = _curve(pd.concat(tables), total.labelled)
+    if classes:
+        tables = [outcomes_of(each, radius, by_class=True) for each in comparisons]
     crs = comparisons[0].grid.crs
     xy = [
         reproject_xy(np.column_stack(each.grid.to_map(table["x_px"], table["y_px"])), each.grid.crs, crs)
@@ -256,7 +289,7 @@ def _measure(comparisons: list[Comparison], radius: Length) -> Evaluation:
     )
     if not comparisons[0].has_real_pixels:
         outcomes[["x_px", "y_px"]] = np.nan
-    curve = _curve(outcomes, total.labelled)
+    outcomes["label_id"] = _whole_numbers_or_text(outcomes["label_id"])
     return Evaluation(
         total.hits,
         total.false_alarms,
@@ -265,49 +298,19 @@ def _measure(comparisons: list[Comparison], radius: Length) -> Evaluation:
         images=images,
         outcomes=outcomes,
         curve=curve,
-        labels_left_out=sum(each.left_out for each in comparisons),
+        labels_left_out=sum(int((~each.labels["is_surveyed"]).sum()) for each in comparisons),
+        confusion=confusion_of(outcomes, classes) if classes else None,
     )
 
 
-def _outcomes(comparison: Comparison, radius: Length) -> pd.DataFrame:
-    """A row for each detection, best first, and then for each label that was missed."""
-    found = comparison.found.reindex(columns=["id", "x_px", "y_px", "score"])
-    found["score"] = pd.to_numeric(found["score"], errors="coerce")
-    # A point that someone added by hand has no score, and no threshold removes it.
-    found = found.sort_values("score", ascending=False, kind="stable", na_position="first")
-    scale = _pixel_in(radius, comparison)
-    hits, matched = match_points(
-        found[["x_px", "y_px"]].to_numpy() * scale, comparison.labels * scale, radius.value
-    )
-    outcome = np.full(len(found), "false alarm", object)
-    outcome[hits] = "hit"
-    missed = pd.DataFrame(np.delete(comparison.labels, matched, axis=0), columns=["x_px", "y_px"])
-    rows = pd.concat([found, missed], ignore_index=True)
-    rows["id"] = rows["id"].convert_dtypes()
-    rows.insert(0, "outcome", pd.array([*outcome, *["miss"] * len(missed)], "string"))
-    return rows.assign(image=comparison.name)
-
-
-def _pixel_in(radius: Length, comparison: Comparison) -> tuple[float, float]:
-    """The sides of a pixel in the unit of `radius`."""
-    if radius.unit == "px":
-        if not comparison.has_real_pixels:
-            raise SettingError(
-                f"The radius {radius} is in pixels, and the image of {comparison.name} is not known. Give it "
-                "with --image, or --radius on the ground, such as 20cm."
-            )
-        return 1, 1
-    if comparison.grid.pixel_size is None:
-        raise SettingError(
-            f"The radius {radius} is on the ground, but {comparison.name} does not say how large its pixels "
-            "are. Give --radius in px, or the pixel size with --resolution."
-        )
-    return comparison.grid.pixel_size
+def _whole_numbers_or_text(ids: pd.Series) -> pd.Series:
+    text = ids.convert_dtypes().astype("string").replace("", None)
+    return text.astype("Int64") if text.dropna().str.fullmatch("0|[1-9][0-9]{0,14}").all() else text
 
 
 def _curve(outcomes: pd.DataFrame, labelled: int) -> pd.DataFrame:
-    found = outcomes[outcomes["outcome"] != "miss"]
-    is_hit = (found["outcome"] == "hit").astype(int)
+    found = outcomes[outcomes["outcome"] != MISS]
+    is_hit = (found["outcome"] == HIT).astype(int)
     steps = is_hit.groupby(found["score"].fillna(np.inf)).agg(["sum", "size"])[::-1].cumsum()
     hits, kept = steps["sum"], steps["size"]
     rates = {
@@ -320,6 +323,7 @@ def _curve(outcomes: pd.DataFrame, labelled: int) -> pd.DataFrame:
 
 
 def _write_outcomes(evaluation: Evaluation, path: PathLike, overwrite: bool, inputs: list[Path]) -> None:
+    colours = OUTCOME_COLOURS | (_WRONG_CLASS_COLOUR if evaluation.classes else {})
     with LayerWriter(
         path,
         crs=evaluation.outcomes.crs,
@@ -327,7 +331,7 @@ def _write_outcomes(evaluation: Evaluation, path: PathLike, overwrite: bool, inp
         layer="outcomes",
         overwrite=overwrite,
         inputs=inputs,
-        style=outline_style("Point", colours_by=("outcome", OUTCOME_COLOURS)),
+        style=outline_style("Point", colours_by=("outcome", colours)),
     ) as writer:
         writer.write(evaluation.outcomes)
         writer.finish(EvaluationRecord(evaluation=evaluation.summary()))

@@ -1,81 +1,133 @@
-"""Put labels and patches on an image's pixels, and say why when they miss it."""
+"""Put labels on an image's pixels, and say why when they miss it."""
 
-import warnings
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
 
-import geopandas as gpd
 import numpy as np
 import shapely
 from numpy.typing import NDArray
 from pyproj import CRS
 
-from geoppd.base.errors import GeoppdWarning, InputError
+from geoppd.base.errors import InputError
 from geoppd.base.geodesy import is_on_earth
-from geoppd.labels.marks import Marks
+from geoppd.labels.marks import Marks, Points
+from geoppd.labels.tags import NO_TAGS, Tags
 from geoppd.raster import PixelGrid
 from geoppd.raster.grid import PHOTO_TRANSFORM
 from geoppd.vector.formats import WGS84
-from geoppd.vector.layers import reproject, reproject_xy
-from geoppd.vector.shapes import polygons_of
-
-Points = NDArray[np.float64]
+from geoppd.vector.layers import reproject_xy
 
 EDGE_TOLERANCE_PX = 2
 """A click this far beyond the edge is on an object that the edge cuts."""
 MAX_SHARE_OUTSIDE = 0.1
 """Of labels in pixels. A map layer may cover more ground than the image, so there one label inside is enough."""
-MIN_COVERAGE = 0.25
-SPREAD_COVERAGE = 0.7
-"""Labels are spread over an image if they cover this much of what scattered ones would."""
-_FEWEST_TO_JUDGE = 18
-# Images above these sizes are seldom labelled throughout. People click through whole photos and tiles, but in a
-# GIS they pick patches.
-WHOLE_PHOTO_PIXELS = 50_000_000
-WHOLE_MOSAIC_PIXELS = 5_000_000
-WHOLE_IN_GIS_PIXELS = 1_100_000
+TURNED = (
+    "They were made on the photo turned as its EXIF orientation asks, and geoppd reads the pixels as they are stored. "
+    "Save a copy of the photo with the turn applied, and give that."
+)
 
 
 def map_to_pixels(xy: Points, crs: CRS | None, grid: PixelGrid) -> Points:
     """Pixel positions of map points. Points with no CRS are taken to be in the image's."""
     if _is_plain_photo(grid) and _is_all_positive(xy):
         return xy  # Pixels that a script saved as a layer; QGIS would have made y negative.
-    return np.column_stack(grid.to_pixel(*reproject_xy(xy, crs, grid.crs).T))
+    return np.column_stack(grid.to_pixel(*reproject_xy(xy, crs, grid.crs, near=grid.transform.c).T))
 
 
-def marks_to_pixels(marks: Marks, grid: PixelGrid) -> Points:
+def marks_to_pixels(marks: Marks, grid: PixelGrid, image: str, tags: Tags = NO_TAGS) -> Marks:
+    """All the marks in the image's stored pixels, with their sizes. Those that were on a map keep that `space`."""
+    if (from_map := _map_reading(marks, grid)) is not None:
+        outlines = marks.outlines
+        if marks.sizes is not None:
+            outlines = shapely.box(*(marks.xy - marks.sizes / 2).T, *(marks.xy + marks.sizes / 2).T)
+        sizes = None if outlines is None else _sides(outlines, from_map)
+        return replace(marks, xy=from_map(marks.xy), space="map", sizes=sizes, outlines=None)
+    stored = grid.width, grid.height
+    shown = stored[::-1] if tags.swaps_sides else stored
+    is_turned = marks.is_turned
+    if marks.seen_size is not None and _is_copy(marks.seen_size, stored) != _is_copy(marks.seen_size, shown):
+        is_turned = _is_copy(marks.seen_size, shown)
+    scale = _scale(marks, shown if is_turned else stored, image, tags)
+    xy, sizes = (
+        marks.xy * scale,
+        marks.sizes if marks.outlines is None else _sides(marks.outlines, np.asarray),
+    )
+    sizes = None if sizes is None else sizes * scale
+    if is_turned:
+        xy, sizes = (
+            tags.to_stored(xy, stored),
+            sizes[:, ::-1] if tags.swaps_sides and sizes is not None else sizes,
+        )
+    return replace(marks, xy=xy, space="pixels", sizes=sizes, outlines=None, is_turned=is_turned)
+
+
+def _map_reading(marks: Marks, grid: PixelGrid) -> Callable[[Points], Points] | None:
+    """The way to pixels, for marks that are on a map."""
     if marks.space == "map":
-        return map_to_pixels(marks.xy, marks.crs, grid)
+        return partial(map_to_pixels, crs=marks.crs, grid=grid)
+    if marks.space == "fractions" or marks.seen_size is not None or not len(marks.xy):
+        return None
     # A table exported from a GIS calls its map coordinates x and y too. Degrees can pass for pixels, but then
     # they all lie within one.
-    if _on_image(marks.xy, grid).any() and (grid.crs is None or np.ptp(marks.xy, axis=0).max() > 1):
-        return marks.xy
+    if on_image(marks.xy, grid).any() and (grid.crs is None or np.ptp(marks.xy, axis=0).max() > 1):
+        return None
     readings = (
-        map_to_pixels(marks.xy, crs, grid) for crs in ([None, WGS84] if is_on_earth(grid.crs) else [None])
+        partial(map_to_pixels, crs=crs, grid=grid)
+        for crs in ([None, WGS84] if is_on_earth(grid.crs) else [None])
     )
-    return next((points for points in readings if _on_image(points, grid).any()), marks.xy)
+    is_same = _is_plain_photo(grid) and _is_all_positive(marks.xy)
+    return next(
+        (reading for reading in readings if not is_same and on_image(reading(marks.xy), grid).any()), None
+    )
 
 
-def place_marks(
-    marks: Marks, grid: PixelGrid, image: str, *, may_miss: bool = False, what: str = "labels"
-) -> Points:
-    """The labels that lie on the image, in pixels. Unless `may_miss`, it is an error if too few do."""
-    points = marks_to_pixels(marks, grid)
-    inside = _on_image(points, grid)
-    outside = len(points) - int(inside.sum())
+def _sides(outlines: NDArray[np.object_], to_pixels: Callable[[Points], Points]) -> Points:
+    if not shapely.get_dimensions(outlines).any():
+        return np.zeros((len(outlines), 2))
+    bounds = shapely.bounds(shapely.transform(outlines, to_pixels))
+    return np.nan_to_num(bounds[:, 2:] - bounds[:, :2])
+
+
+def _is_copy(seen: tuple[float, float], size: tuple[int, int]) -> bool:
+    """Whether an image has the same shape at another size, give or take the rounding of its sides."""
+    return abs(seen[0] * size[1] - seen[1] * size[0]) <= max(*seen, *size)
+
+
+def _scale(marks: Marks, size: tuple[int, int], image: str, tags: Tags) -> Points:
+    """The pixels in a unit of the marks, along x and y, on an image of this size."""
+    if marks.seen_size is not None and len(marks.xy) and not _is_copy(marks.seen_size, size):
+        raise InputError(
+            f"The labels in {marks.origin} were made on an image of {marks.seen_size[0]:g} x "
+            f"{marks.seen_size[1]:g} px, and {image} is {size[0]} x {size[1]} px. That is another image, or a cropped, "
+            "stretched or rotated copy: give the one that was labelled."
+        )
+    if marks.space == "fractions":
+        return np.array(size, float)
+    # ImageJ measures in pixels all the same once the scale is removed, or if the photo was converted later.
+    if marks.space == "imagej" and (marks.xy * tags.pixels_a_unit <= np.add(size, EDGE_TOLERANCE_PX)).all():
+        return np.array(tags.pixels_a_unit, float)
+    return np.divide(size, marks.seen_size or size)
+
+
+def check_on_image(
+    marks: Marks, placed: Marks, grid: PixelGrid, image: str, tags: Tags = NO_TAGS, what: str = "labels"
+) -> None:
+    """Refuse marks of which too few lie on the image once they are `placed`."""
+    points, inside = placed.xy, on_image(placed.xy, grid)
+    outside, in_pixels = len(points) - int(inside.sum()), placed.space == "pixels"
     # One stray click is not a sign that the rest are misplaced.
-    allowed = max(1, MAX_SHARE_OUTSIDE * len(points)) if points is marks.xy else len(points)
-    if outside and not may_miss and (outside > allowed or not inside.any()):
+    allowed = max(1, MAX_SHARE_OUTSIDE * len(points)) if in_pixels else len(points)
+    if outside and (outside > allowed or not inside.any()):
         raise InputError(
             f"{outside} of the {len(points)} {what} in {marks.origin} lie outside {image}. "
-            + _likely_cause(marks, points, grid)
+            + _likely_cause(marks, points, grid, tags)
         )
-    if points is marks.xy and len(points) > 2 and points.max() <= 1:
+    if in_pixels and len(points) > 2 and points.max() <= 1:
         raise InputError(
             f"All the labels in {marks.origin} lie in the first pixel of {image}. They seem to be fractions "
             "of the width and height: multiply them by those."
         )
-    return np.clip(points[inside], 0, (grid.width, grid.height))
 
 
 def _is_plain_photo(grid: PixelGrid) -> bool:
@@ -86,16 +138,18 @@ def _is_all_positive(xy: Points) -> bool:
     return bool(len(xy) and xy[:, 1].min() >= -EDGE_TOLERANCE_PX and xy[:, 1].max() > EDGE_TOLERANCE_PX)
 
 
-def _on_image(points: Points, grid: PixelGrid) -> NDArray[np.bool_]:
+def on_image(points: Points, grid: PixelGrid) -> NDArray[np.bool_]:
     far_corner = np.add((grid.width, grid.height), EDGE_TOLERANCE_PX)
     return np.all((points >= -EDGE_TOLERANCE_PX) & (points <= far_corner), axis=1)
 
 
-def _likely_cause(marks: Marks, points: Points, grid: PixelGrid) -> str:
+def _likely_cause(marks: Marks, points: Points, grid: PixelGrid, tags: Tags) -> str:
     def fit(candidate: Points) -> bool:
-        return bool(_on_image(candidate, grid).mean() >= 1 - MAX_SHARE_OUTSIDE)
+        return bool(on_image(candidate, grid).mean() >= 1 - MAX_SHARE_OUTSIDE)
 
-    xy, in_pixels = marks.xy, marks.space == "pixels"
+    xy, in_pixels = marks.xy, marks.space != "map"
+    if in_pixels and tags.swaps_sides and fit(xy[:, ::-1]):
+        return TURNED
     if fit(xy[:, ::-1] if in_pixels else map_to_pixels(xy[:, ::-1], marks.crs, grid)):
         return "They would fit with x and y swapped: x runs right or east, and comes first."
     if not in_pixels and grid.crs is None:
@@ -124,62 +178,5 @@ def _likely_cause(marks: Marks, points: Points, grid: PixelGrid) -> str:
     return (
         f"They span x {left:.0f} to {right:.0f} and y {top:.0f} to {bottom:.0f}, and the image is "
         f"{grid.width} x {grid.height} px. They were probably made on another image, on this one at another "
-        "size, or on a map."
+        "size (a scaled copy), or in other units than pixels."
     )
-
-
-def patches_to_pixels(patches: gpd.GeoDataFrame, grid: PixelGrid) -> shapely.Geometry:
-    """The union of polygons in any CRS, in pixels."""
-    shapes = reproject(np.asarray(patches.geometry.array), patches.crs, grid.crs)
-    shapes = shapely.transform(shapes, lambda xy: map_to_pixels(xy, None, grid))
-    # A patch of another site can lie beyond what the image's CRS can show.
-    return shapely.union_all(shapely.make_valid(shapes[np.isfinite(shapely.area(shapes))]))
-
-
-def regions_on_image(area: shapely.Geometry, grid: PixelGrid) -> list[shapely.Polygon]:
-    """The separate polygons of `area` that lie on the image, from the top."""
-    parts = polygons_of(area.intersection(shapely.box(0, 0, grid.width, grid.height))).geoms
-    return sorted((part for part in parts if part.area >= 1), key=lambda part: part.bounds[1::-1])
-
-
-def within(regions: Sequence[shapely.Polygon], points: Any) -> NDArray[np.bool_]:
-    """Which points lie in any of the regions, edges included."""
-    area = shapely.MultiPolygon(regions)
-    shapely.prepare(area)
-    return shapely.intersects_xy(area, np.asarray(points, float).reshape(-1, 2))
-
-
-def check_labelled_throughout(
-    marks: Marks, points: Points, grid: PixelGrid, image: str, *, is_alone: bool, to_fit: bool
-) -> None:
-    """Refuse labels that leave much of an image blank, when no patches say what was labelled.
-
-    Nothing tells a colony on empty ground from a few labelled patches, and the wrong guess teaches a model
-    that the unlabelled birds are ground. Where no model is `to_fit`, a doubtful case only warns. An image that
-    is not `is_alone` is one of a set of tiles or photos, which people label whole.
-    """
-    limit = WHOLE_PHOTO_PIXELS if grid.crs is None else WHOLE_MOSAIC_PIXELS
-    is_large = grid.width * grid.height > (WHOLE_IN_GIS_PIXELS if marks.space == "map" else limit)
-    is_from_gis = marks.space == "map" and grid.crs is not None and not marks.is_result
-    if not is_large and not (is_from_gis and is_alone and len(points) >= _FEWEST_TO_JUDGE):
-        return
-    # About two labels a cell if they were spread evenly, so that few labels are not mistaken for bunched
-    # ones.
-    side = int(np.clip(np.sqrt(len(points) / 2), 2, 16))
-    counts = np.histogramdd(points, bins=side, range=[(0, grid.width), (0, grid.height)])[0]
-    coverage = (counts > 0).mean()
-    # The share of the cells that as many labels would fill, if they were scattered over the whole image.
-    scattered = 1 - (1 - side**-2) ** len(points)
-    is_bunched = is_large and coverage <= MIN_COVERAGE
-    if not is_bunched and (marks.is_result or coverage >= SPREAD_COVERAGE * scattered):
-        return
-    message = (
-        f"The labels in {marks.origin} cover about {coverage:.0%} of {image}, and nothing says whether "
-        "the rest is empty or was not looked at. Give the labelled ground as polygons with --patches "
-        "FILE or, if every object in the image is labelled, --patches all."
-    )
-    # On a small image, gaps among labels that reach across it are most often the gaps of the colony.
-    is_one_sided = len(points) > 0 and np.ptp(points, axis=0).prod() <= grid.width * grid.height / 2
-    if is_bunched or (is_from_gis and to_fit and (is_large or is_one_sided)):
-        raise InputError(message)
-    warnings.warn(f"{message} For now the rest counts as empty.", GeoppdWarning, stacklevel=2)

@@ -2,9 +2,12 @@
 
 import geopandas as gpd
 import numpy as np
+import pytest
 import rasterio
 import shapely
 from PIL import Image
+
+from geoppd.labels import read_labels
 
 UTM = 32633
 POINTS = np.array([[10.5, 20.5], [150.5, 30.5], [80.5, 90.5], [180.5, 70.5]])
@@ -33,3 +36,11 @@ def on_map(shapes, **columns):
 def table(path, points=POINTS, header="x,y"):
     np.savetxt(path, points, delimiter=",", header=header, comments="", fmt="%.9f")
     return path
+
+
+def assert_points(labelled, expected=POINTS, **options):
+    (image,) = read_labels(labelled, **options)
+    assert np.array(sorted(image.points.tolist())) == pytest.approx(
+        np.array(sorted(expected.tolist())), abs=0.01
+    )
+    return image

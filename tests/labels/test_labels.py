@@ -7,7 +7,7 @@ import numpy as np
 import pyogrio
 import pytest
 import shapely
-from labels.scenes import POINTS, UTM, mosaic, on_map, photo, table
+from labels.scenes import POINTS, UTM, assert_points, mosaic, on_map, photo, table
 from vector.samples import record_of
 
 from geoppd import GeoppdWarning, InputError, SettingError
@@ -15,14 +15,6 @@ from geoppd.labels import read_labels
 from geoppd.vector.writer import LayerWriter
 
 CLASSES = ["Adult", "Chick & egg", "Adult", "Adult"]
-
-
-def assert_points(labelled, expected=POINTS, **options):
-    (image,) = read_labels(labelled, **options)
-    assert np.array(sorted(image.points.tolist())) == pytest.approx(
-        np.array(sorted(expected.tolist())), abs=0.01
-    )
-    return image
 
 
 def result(path, points, image):
@@ -208,7 +200,8 @@ def test_either_sign_of_y_on_a_photo(tmp_path, sign):
 @pytest.mark.parametrize("suffix", [".gpkg", ".csv", ".geojson"])
 def test_corrected_result_goes_by_its_geometry_and_its_footprint(tmp_path, suffix):
     path = result(tmp_path / f"nests{suffix}", POINTS, mosaic(tmp_path / "site.tif"))
-    assert assert_points(path).regions[0].area == pytest.approx(190 * 100, rel=1e-4)
+    for options in ({"to_fit": False}, {"patches": "all"}):
+        assert assert_points(path, **options).regions[0].area == pytest.approx(190 * 100, rel=1e-4)
 
 
 def test_clicks_on_the_edge_are_kept(tmp_path):
@@ -254,13 +247,14 @@ def test_patches_of_a_huge_mosaic_are_not_the_whole(tmp_path, corners, as_layer)
     points = np.vstack([np.random.default_rng(0).uniform(0, 600, (100, 2)) + corner for corner in corners])
     labels = on_map(points) if as_layer else table(tmp_path / "a.csv", points)
     with pytest.raises(InputError, match=r"cover about \d+% .* --patches FILE .* --patches all"):
-        read_labels(labels, image=image)
+        read_labels(labels, image=image, to_fit=False)
+    assert not assert_points(labels, points, image=image).is_vouched
     assert assert_points(labels, points, image=image, patches="all").regions[0].area == 40_000 * 30_000
 
 
 def test_labels_spread_over_a_huge_mosaic_are_the_whole(tmp_path):
     points = np.random.default_rng(0).uniform(0, 30_000, (60, 2))
-    assert_points(on_map(points), points, image=mosaic(tmp_path / "a.tif", 40_000, 30_000))
+    assert_points(on_map(points), points, image=mosaic(tmp_path / "a.tif", 40_000, 30_000), to_fit=False)
 
 
 @pytest.mark.parametrize(
@@ -313,12 +307,10 @@ def test_map_labels_on_a_copy_without_georeferencing(tmp_path):
 def test_a_layer_on_two_fifths_of_an_image_is_not_the_whole(tmp_path, side):
     image, random = mosaic(tmp_path / "a.tif", side, side), np.random.default_rng(0)
     points = random.uniform(0, (0.4 * side, side), (200, 2))
-    with pytest.raises(InputError, match=r"cover about 39% .* --patches FILE .* --patches all"):
-        read_labels(on_map(points), image=image)
+    assert not assert_points(on_map(points), points, image=image).is_vouched
     with pytest.warns(GeoppdWarning, match="cover about 39%"):
         read_labels(on_map(points), image=image, to_fit=False)
-    assert_points(on_map(points), points, image=image, patches="all")
-    assert_points(on_map(points).assign(x_px=0, y_px=0, score=1), points, image=image)
-    assert_points(table(tmp_path / "a.csv", points), points)
+    assert assert_points(on_map(points), points, image=image, patches="all").is_vouched
+    assert_points(on_map(points).assign(x_px=0, y_px=0, score=1), points, image=image, to_fit=False)
     spread = random.uniform(0, side, (200, 2))
-    assert_points(on_map(spread), spread, image=image)
+    assert_points(on_map(spread), spread, image=image, to_fit=False)
