@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator
+from pathlib import PurePath
 from typing import Any
 
 import click
@@ -27,6 +28,7 @@ def command(image: str, size: tuple[str, str] | None, resolution: str | None, as
     \b
     Examples:
       geoppd info mosaic.tif --size 25cm 45cm
+      geoppd info tiles/
       geoppd info photo.jpg --resolution 2.5cm --json
     """
     from geoppd import info
@@ -41,6 +43,9 @@ def command(image: str, size: tuple[str, str] | None, resolution: str | None, as
 
 def _lines(facts: dict[str, Any]) -> Iterator[tuple[str, str]]:
     yield "Image", f"{facts['image']} ({facts['format']})"
+    for reason, paths in _by_reason(facts["left_out"]).items():
+        more = f" and {len(paths) - 1:,} more" if len(paths) > 1 else ""
+        yield "Left out", f"{PurePath(paths[0]).name}{more}: {reason}"
     yield "Pixels", f"{facts['width']:,} x {facts['height']:,}, {facts['dtype']}"
     bands = [f"{band['number']}: {band['name']}" for band in facts["bands"]]
     if facts["alpha_band"] is not None:
@@ -63,6 +68,13 @@ def _lines(facts: dict[str, Any]) -> Iterator[tuple[str, str]]:
         yield "Pixel size", f"{along_x:g} x {along_y:g} {unit} on the ground"
     if facts["size_px"] is not None:
         yield "Objects", "from {:.1f} px wide to {:.1f} px long".format(*facts["size_px"])
+
+
+def _by_reason(left_out: dict[str, str]) -> dict[str, list[str]]:
+    paths: dict[str, list[str]] = {}
+    for path, reason in left_out.items():
+        paths.setdefault(reason, []).append(path)
+    return paths
 
 
 def _valid_part(facts: dict[str, Any]) -> str:

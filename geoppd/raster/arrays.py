@@ -13,7 +13,7 @@ from geoppd.base.window import Window
 from geoppd.raster.bands import label_of
 from geoppd.raster.georeference import build_grid
 from geoppd.raster.grid import PixelGrid
-from geoppd.raster.source import Header, Pixels, check_dimensions, working_dtype
+from geoppd.raster.source import Header, Pixels, as_stored, check_dimensions, working_dtype
 
 _BLOCK_SHAPE = (256, 256)
 _MAX_CHUNK_SIDE = 4096
@@ -77,7 +77,7 @@ def wrap_xarray(array: Any) -> ArraySource:
         labels=_labels_of(array),
         block_shape=block_shape,
         format="xarray",
-        nodata=None if array.rio.nodata is None else float(array.rio.nodata),
+        nodata=as_stored(array.rio.nodata, array.dtype),
         files=(Path(name).absolute(),) if origin and Path(name).is_file() else (),
     )
     return ArraySource(header, array.variable)
@@ -111,7 +111,9 @@ def _bands_first(name: str, array: Any) -> Any:
 def _labels_of(array: Any) -> tuple[str, ...]:
     count = array.shape[0]
     names = array[array.dims[0]].values
-    if names.dtype.kind not in "UO":
+    if names.dtype.kind == "S":
+        names = names.astype(str)
+    if names.dtype.kind not in "UOT":
         names = np.atleast_1d(array.attrs.get("long_name", ()))
     return tuple(label_of("", str(text or "")) for text in names) if len(names) == count else ("",) * count
 

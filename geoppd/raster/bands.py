@@ -9,7 +9,8 @@ import numpy as np
 from geoppd.base.errors import SettingError
 
 _COLOURS = ("red", "green", "blue")
-_KNOWN = {*_COLOURS, "nir", "rededge", "coastal", "yellow", "swir", "pan", "alpha"}
+NAMES = {*_COLOURS, "nir", "rededge", "coastal", "yellow", "swir", "pan", "thermal"}
+_KNOWN = {*NAMES, "alpha"}
 _SYNONYMS = {
     "r": "red",
     "g": "green",
@@ -17,6 +18,9 @@ _SYNONYMS = {
     "gray": "grey",
     "nearinfrared": "nir",
     "nearir": "nir",
+    "re": "rededge",
+    "lwir": "thermal",
+    "panchro": "pan",
     "panchromatic": "pan",
     "transparency": "alpha",
 }
@@ -32,7 +36,7 @@ class Band(NamedTuple):
 
 def label_of(colour_tag: str, description: str | None) -> str:
     """What a file says of a band. Writers add colour tags by default, so a description is trusted first."""
-    described, tagged = _canonical(description or ""), _canonical(colour_tag)
+    described, tagged = canonical(description or ""), canonical(colour_tag)
     if described in _KNOWN:
         return described
     return tagged if tagged in _KNOWN else (description or "").strip()
@@ -74,7 +78,7 @@ def name_bands(labels: Sequence[str], alpha: int | None) -> tuple[Band, ...]:
 
 def select_bands(bands: Sequence[Band], wanted: Sequence[int | str], image: str) -> list[int]:
     """Positions in `bands` of band numbers or names, as typed."""
-    positions = {_canonical(band.name): position for position, band in reversed(list(enumerate(bands)))}
+    positions = {canonical(band.name): position for position, band in reversed(list(enumerate(bands)))}
     for position, band in enumerate(bands):
         positions[str(band.number)] = positions[f"band{band.number}"] = position
     offered = ", ".join(f"{band.number} ({band.name})" for band in bands)
@@ -82,7 +86,7 @@ def select_bands(bands: Sequence[Band], wanted: Sequence[int | str], image: str)
         raise SettingError(f"bands is empty. Choose from {offered}.")
     chosen = []
     for item in wanted:
-        position_of_item = positions.get(_canonical(str(item)))
+        position_of_item = positions.get(canonical(str(item)))
         if position_of_item is None:
             raise SettingError(f"{image} has no data band {item!r}. Choose from {offered}.")
         if position_of_item in chosen:
@@ -91,6 +95,6 @@ def select_bands(bands: Sequence[Band], wanted: Sequence[int | str], image: str)
     return chosen
 
 
-def _canonical(text: str) -> str:
+def canonical(text: str) -> str:
     word = re.sub(r"(?<=\w)[ _-]+", "", text.strip().lower())
     return _SYNONYMS.get(word, word)

@@ -22,7 +22,7 @@ def info(source: Any, *, size: Sequence[str] | None = None, resolution: str | No
     Parameters
     ----------
     source
-        A path or URL, an open rasterio dataset, an `xarray.DataArray` or a NumPy array.
+        A path or URL, the folder or list of a mosaic's files, an open rasterio dataset, an `xarray.DataArray` or a NumPy array.
     size
         The narrowest width and the longest length of an object, such as ``("25cm", "45cm")``.
     resolution
@@ -56,6 +56,7 @@ def info(source: Any, *, size: Sequence[str] | None = None, resolution: str | No
         return {
             "image": raster.name,
             "format": raster.header.format,
+            "left_out": {str(path): reason for path, reason in raster.header.left_out},
             "width": grid.width,
             "height": grid.height,
             "dtype": raster.dtype.name,

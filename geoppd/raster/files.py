@@ -22,14 +22,14 @@ from geoppd.raster.arrays import ArraySource
 from geoppd.raster.bands import label_of
 from geoppd.raster.georeference import build_grid, check_no_world_file, find_prj, read_prj
 from geoppd.raster.grid import PixelGrid
-from geoppd.raster.source import Header, Pixels, both_valid, check_dimensions, working_dtype
+from geoppd.raster.source import Header, Pixels, as_stored, both_valid, check_dimensions, working_dtype
 
 type Dataset = rasterio.io.DatasetReaderBase
 
 _SEQUENTIAL_DRIVERS = ("PNG", "JPEG", "GIF", "BIGGIF")
 _MAX_BLOCK_BYTES = 2**32
 # PNGs and JPEGs up to this size, in a mosaic, count as its blocks.
-_MAX_TILE_SIDE = 2048
+MAX_TILE_SIDE = 2048
 
 
 class _DatasetSource:
@@ -38,9 +38,8 @@ class _DatasetSource:
     _strict_jpeg = True
 
     def __init__(self, dataset: Dataset, name: str, path: str | None) -> None:
-        self.header = _read_header(dataset, name, path)
-        flags = dataset.mask_flag_enums[0]
-        self._has_mask = not {MaskFlags.all_valid, MaskFlags.alpha, MaskFlags.nodata} & set(flags)
+        self.header = read_header(dataset, name, path)
+        self._has_mask = has_own_mask(dataset)
         self._palette = _read_palette(dataset) if self.header.is_palette else None
         self._has_one_dtype = len(set(dataset.dtypes)) == 1
 
@@ -137,12 +136,7 @@ def open_path(path: str | os.PathLike[str]) -> FileSource:
     local = Path(name).expanduser().absolute()
     if not exists(local):
         raise InputError(f"{name} does not exist. Check the spelling and the folder.")
-    try:
-        source = FileSource(str(local), name)
-    except InputError as error:
-        if local.is_dir():
-            raise InputError(f"{name} is a folder. Name one image in it, or use `geoppd batch`.") from error
-        raise
+    source = FileSource(str(local), name)
     if source.header.format == "JPEG":
         try:
             source.read(Window(0, 0, 1, 1))
@@ -171,7 +165,30 @@ def borrow_dataset(dataset: Dataset) -> FileSource | BorrowedSource:
     return BorrowedSource(dataset, path)
 
 
-def _read_header(dataset: Dataset, name: str, path: str | None) -> Header:
+def has_own_mask(dataset: Dataset) -> bool:
+    """Whether GDAL's mask says more than alpha or one nodata value would: it is a mask band, or a colour key."""
+    flags = set(dataset.mask_flag_enums[0])
+    if MaskFlags.nodata in flags:
+        return len(_colour_key(dataset)) > 1
+    return not flags & {MaskFlags.all_valid, MaskFlags.alpha}
+
+
+def _colour_key(dataset: Dataset) -> set[float]:
+    """The levels in the one colour that is declared transparent. A single level is read as any nodata is."""
+    if not {MaskFlags.nodata, MaskFlags.per_dataset} <= set(dataset.mask_flag_enums[0]):
+        return set()
+    with suppress(ValueError):
+        return set(map(float, dataset.tags().get("NODATA_VALUES", "").split()))
+    return set()
+
+
+def _nodata(dataset: Dataset) -> float | None:
+    if key := _colour_key(dataset):
+        return key.pop() if len(key) == 1 else None
+    return as_stored(dataset.nodata, dataset.dtypes[0])
+
+
+def read_header(dataset: Dataset, name: str, path: str | None) -> Header:
     if dataset.count == 0 and dataset.subdatasets:
         raise InputError(
             f"{name} holds several images. Save one as a GeoTIFF, or open it with rasterio and pass the "
@@ -202,7 +219,7 @@ def _read_header(dataset: Dataset, name: str, path: str | None) -> Header:
     labels = tuple(
         map(label_of, (tag.name for tag in dataset.colorinterp), dataset.descriptions, strict=True)
     )
-    nodata = dataset.nodata
+    nodata = _nodata(dataset)
     is_palette = dataset.count == 1 and dataset.colorinterp[0] == ColorInterp.palette
     if is_palette:
         labels, dtype, nodata = ("red", "green", "blue"), np.dtype(np.uint8), None
@@ -268,7 +285,7 @@ def _layout(dataset: Dataset, depth: int = 0) -> tuple[tuple[int, int], bool]:
                 # A source that does not open is raw data, or is reported when its pixels are wanted.
                 with suppress(RasterioIOError), gdal.open_dataset(name) as source:
                     (rows, columns), is_sequential = _layout(source, depth + 1)
-                    if is_sequential and max(source.shape) <= _MAX_TILE_SIDE:
+                    if is_sequential and max(source.shape) <= MAX_TILE_SIDE:
                         return source.shape, False
                     return (rows, dataset.width if columns == source.width else columns), is_sequential
     return (rows, columns), False

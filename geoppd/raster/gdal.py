@@ -24,8 +24,9 @@ _SETTINGS = {
     "GTIFF_IGNORE_READ_ERRORS": "NO",
     "GDAL_PNG_WHOLE_IMAGE_OPTIM": "NO",
 }
+_MAX_LISTED = 200
 _JPEG_SCAN, _JPEG_END = b"\xff\xda", b"\xff\xd9"
-_PROPRIETARY = {".ecw": "ECW", ".sid": "MrSID"}
+PROPRIETARY = {".ecw": "ECW", ".sid": "MrSID"}
 
 # `catch_warnings` swaps a global, so two threads must not be inside it at once.
 _warnings_lock = threading.Lock()
@@ -57,13 +58,20 @@ small_block_cache = _SmallBlockCache()
 
 
 @contextmanager
-def reading(name: str, *, strict_jpeg: bool = True) -> Iterator[None]:
-    """Apply the settings, and turn whatever GDAL raises into an `InputError` that names the image."""
+def reading(name: str, *, strict_jpeg: bool = True, among_many: bool = False) -> Iterator[None]:
+    """Apply the settings, and turn whatever GDAL raises into an `InputError` that names the image.
+
+    `among_many` keeps GDAL from listing a file's folder each time that it opens one.
+    """
+    listing = {"GDAL_READDIR_LIMIT_ON_OPEN": _MAX_LISTED} if among_many else {}
     try:
-        with rasterio.Env(GDAL_ERROR_ON_LIBJPEG_WARNING=strict_jpeg, **_SETTINGS):
+        with rasterio.Env(GDAL_ERROR_ON_LIBJPEG_WARNING=strict_jpeg, **_SETTINGS, **listing):
             yield
     except (RasterioError, CPLE_BaseError, CRSError) as error:
         raise InputError(_explain(name, error)) from error
+    except UnicodeError as error:
+        shown = name.encode(errors="replace").decode()
+        raise InputError(f"{shown} has a name or a tag that is not valid UTF-8. Rename it.") from error
 
 
 def open_dataset(path: str, **options: Any) -> rasterio.DatasetReader:
@@ -89,7 +97,7 @@ def is_quirky_jpeg(path: Path, error: InputError) -> bool:
 
 
 def _explain(name: str, error: BaseException) -> str:
-    if kind := _PROPRIETARY.get(PurePath(name).suffix.lower()):
+    if kind := PROPRIETARY.get(PurePath(name).suffix.lower()):
         return (
             f"{name} is in the {kind} format, which needs a proprietary decoder. Convert it to GeoTIFF: "
             "open it in QGIS for Windows or ArcGIS and export it, or run "
@@ -102,6 +110,9 @@ def _explain(name: str, error: BaseException) -> str:
         )
     while error.__cause__ is not None:
         error = error.__cause__
+        # In a mosaic, only this link of the chain tells which file it is.
+        if (found := re.match(r"(.+), band \d+: IReadBlock", str(error))) and found[1] not in name:
+            name = f"{found[1]}, in {name},"
     reason = " ".join(without_secrets(str(error)).split()).rstrip(".")
     if "not recognized as" in reason:
         return f"{name} is damaged, or is not an image in a known format such as GeoTIFF, JPEG or PNG."

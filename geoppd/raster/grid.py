@@ -69,13 +69,25 @@ class PixelGrid:
         return _apply(self.transform, x, y)
 
     def to_pixel(self, map_x: ArrayLike, map_y: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
-        """Pixel positions of map coordinates."""
-        x, y = bent_x, bent_y = _apply(~self.transform, np.asarray(map_x, float), np.asarray(map_y, float))
+        """Pixel positions of map coordinates. A longitude is taken in the turn of the globe nearest the image."""
+        map_x = self.near_longitudes(map_x)
+        x, y = bent_x, bent_y = _apply(~self.transform, map_x, np.asarray(map_y, float))
         if self.bend is not None:
             for _ in range(_INVERSION_ROUNDS):
                 shift_x, shift_y = self._shift(x, y)
                 x, y = bent_x - shift_x, bent_y - shift_y
         return x, y
+
+    def near_longitudes(self, map_x: ArrayLike) -> np.ndarray:
+        """Map x as the image counts it: beside 180 degrees, -179.9 may be its 180.1."""
+        map_x = np.asarray(map_x, float)
+        if self.crs is None or not self.crs.is_geographic:
+            return map_x
+        turn = round(math.tau / self.crs.axis_info[0].unit_conversion_factor, 6)
+        centre = self.transform.c + (self.transform.a * self.width + self.transform.b * self.height) / 2
+        turns = np.rint((map_x - centre) / turn)
+        # Anything farther, such as metres that are taken for degrees, is no longitude.
+        return np.where(np.abs(turns) == 1, map_x - turns * turn, map_x)
 
     def ground_steps(self, x: ArrayLike, y: ArrayLike) -> np.ndarray | None:
         """Metres on the ground for a step of one pixel, near each point.

@@ -4,7 +4,7 @@ import copy
 import math
 import os
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Sequence, Set
 from typing import Any, Self
 
 import numpy as np
@@ -15,13 +15,12 @@ from geoppd.base.window import Window
 from geoppd.raster.arrays import wrap_numpy, wrap_xarray
 from geoppd.raster.bands import find_alpha, name_bands, select_bands
 from geoppd.raster.blocks import BlockCache, reading_shape
-from geoppd.raster.files import borrow_dataset, open_path
+from geoppd.raster.files import borrow_dataset
 from geoppd.raster.georeference import with_resolution
-from geoppd.raster.source import Pixels, Source
+from geoppd.raster.mosaic import open_files
+from geoppd.raster.source import Pixels, Source, probe_windows
 from geoppd.raster.validity import ValidPixels
 
-_PATCH_SIDE = 64
-_PATCH_FRACTIONS = (0.5, 0.2, 0.8)
 _USUAL_RUN_PX, _SHORTEST_RUN_PX, _LONGEST_RUN_PX = 32, 16, 192
 
 
@@ -33,7 +32,8 @@ class Raster:
     name : str
         For messages and records.
     path : str or None
-        Absolute path, or URL without its password or query; None for arrays.
+        Absolute path, or URL without its password or query; None for arrays. For a mosaic in many files it is
+        their folder, or their paths in one string. `open_raster` opens it again.
     files : tuple of Path
         Every local file that it reads.
     grid : PixelGrid
@@ -82,14 +82,7 @@ class Raster:
 
     def _patches(self) -> Iterator[np.ndarray]:
         """Stored pixels from a few fixed places, the centre first."""
-        for y in _PATCH_FRACTIONS:
-            for x in _PATCH_FRACTIONS:
-                top, left = (
-                    int(side) // _PATCH_SIDE * _PATCH_SIDE
-                    for side in (y * self.grid.height, x * self.grid.width)
-                )
-                patch = Window(top, left, top + _PATCH_SIDE, left + _PATCH_SIDE)
-                yield self._blocks.read(patch.intersection(self.grid.window), keep=True).values
+        return (self._blocks.read(patch, keep=True).values for patch in probe_windows(self.grid.window))
 
     def __enter__(self) -> Self:
         return self
@@ -107,8 +100,9 @@ def open_raster(source: Any, *, resolution: str | None = None) -> Raster:
     Parameters
     ----------
     source
-        A path or URL, an open rasterio dataset, an `xarray.DataArray`, or a NumPy array: 2-D, or with its
-        bands first or last. A `Raster` is returned as it is.
+        A path or URL; a folder, a pattern or a list of the tiles or band files of one mosaic; an open rasterio
+        dataset; an `xarray.DataArray`; or a NumPy array: 2-D, or with its bands first or last. A `Raster` is
+        returned as it is.
     resolution
         The size of a pixel on the ground, such as "2.5cm", for an image that does not say.
 
@@ -128,11 +122,19 @@ def open_raster(source: Any, *, resolution: str | None = None) -> Raster:
         raise
 
 
+def is_named(source: Any) -> bool:
+    """Whether an image is given by a path, or a list of them, and so can be opened again."""
+    paths = source if isinstance(source, list | tuple) else [source]
+    return all(isinstance(path, str | os.PathLike) for path in paths)
+
+
 def _open_source(source: Any) -> Source:
     if isinstance(source, rasterio.MemoryFile):
         source = source.name
-    if isinstance(source, str | os.PathLike):
-        return open_path(source)
+    if isinstance(source, Iterator | Set):
+        source = list(source)
+    if is_named(source):
+        return open_files(source)
     if isinstance(source, rasterio.io.DatasetReaderBase):
         return borrow_dataset(source)
     if isinstance(source, np.ndarray):
@@ -141,6 +143,6 @@ def _open_source(source: Any) -> Source:
     if "xarray" in sys.modules and isinstance(source, sys.modules["xarray"].DataArray):
         return wrap_xarray(source)
     raise InputError(
-        f"A {type(source).__name__} is not an image. Give a path, an open rasterio dataset, an "
+        f"A {type(source).__name__} is not an image. Give a path or a list of them, an open rasterio dataset, an "
         "xarray.DataArray or a NumPy array."
     )

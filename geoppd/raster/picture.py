@@ -34,7 +34,7 @@ def picture(raster: Raster, window: Window, shape: tuple[int, int], masked: int 
 
 def _overview(raster: Raster, shrink: float) -> Raster | None:
     """The coarsest of the file's overviews that is fine enough. One that cannot be opened is not needed."""
-    if raster.path is None or shrink < 2:
+    if raster.path is None or shrink < 2 or raster.header.format.startswith("mosaic"):
         return None
     with suppress(InputError):
         with gdal.reading(raster.name), gdal.open_dataset(raster.path) as dataset:

@@ -1,5 +1,6 @@
 """What files and arrays have in common: stored pixels, and what their container declares about them."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple, Protocol
@@ -14,6 +15,7 @@ MAX_PIXELS = 10**12
 MAX_SIDE = 5_000_000
 MAX_BANDS = 512
 _MAX_QUICK_SEQUENTIAL_PX = 2**27
+_PROBE_FRACTIONS = (0.5, 0.2, 0.8)
 
 
 class Pixels(NamedTuple):
@@ -54,6 +56,8 @@ class Header:
     is_palette: bool = False
     is_sequential: bool = False
     """Whether a row can be reached only by decoding all the rows above it."""
+    left_out: tuple[tuple[Path, str], ...] = ()
+    """The files of a folder or list that are no part of the image, with the reasons."""
 
     @property
     def is_slow_to_sample(self) -> bool:
@@ -89,6 +93,23 @@ def working_dtype(name: str, stored: str | np.dtype) -> np.dtype:
     if dtype.kind == "f":
         return np.dtype(np.float32 if dtype.itemsize <= 4 else np.float64)
     return np.dtype(np.uint8 if dtype.kind == "b" else dtype.name)
+
+
+def as_stored(nodata: float | None, stored: str | np.dtype) -> float | None:
+    """Half precision rounds -9999 to -10000, which is then what the pixels hold."""
+    if nodata is None:
+        return None
+    with np.errstate(over="ignore"):
+        return float(np.float16(nodata) if np.dtype(stored).name == "float16" else nodata)
+
+
+def probe_windows(whole: Window, side: int = 64) -> Iterator[Window]:
+    """Up to nine squares at fixed places in an image, the centre first."""
+    tops, lefts = (
+        dict.fromkeys(int(fraction * length) // side * side for fraction in _PROBE_FRACTIONS)
+        for length in whole.shape
+    )
+    return (Window(top, left, top + side, left + side).intersection(whole) for top in tops for left in lefts)
 
 
 def both_valid(first: np.ndarray | None, second: np.ndarray | None) -> np.ndarray | None:

@@ -27,7 +27,7 @@ class ValidPixels:
     def __init__(self, header: Header, blocks: BlockCache, alpha: int | None) -> None:
         self._whole, self._blocks, self._alpha = header.grid.window, blocks, alpha
         self._count = len(header.labels) - (alpha is not None)
-        self.nodata = _storable(header.nodata, header.dtype)
+        self.nodata = storable(header.nodata, header.dtype)
         # Unsigned pixels clip, so a bird can reach the nodata value; other types keep that value apart.
         self._nodata_is_colour = header.dtype.kind == "u"
         is_striped = header.block_shape[1] >= self._whole.width > 4 * _PIECE_SIDE
@@ -125,7 +125,7 @@ def _whole_cells(window: Window) -> Window:
     return Window(top, left, bottom, right)
 
 
-def _storable(nodata: float | None, dtype: np.dtype) -> float | None:
+def storable(nodata: float | None, dtype: np.dtype) -> float | None:
     """The nodata value as a pixel would hold it; None if none can, as with -10000 on bytes."""
     if nodata is None or not abs(nodata) < _LARGEST_VALUE:
         return None
