@@ -9,7 +9,7 @@ import numpy as np
 from geoppd.base.errors import SettingError
 
 _COLOURS = ("red", "green", "blue")
-NAMES = {*_COLOURS, "nir", "rededge", "coastal", "yellow", "swir", "pan", "thermal"}
+NAMES = {*_COLOURS, "nir", "rededge", "coastal", "yellow", "swir", "pan"}
 _KNOWN = {*NAMES, "alpha"}
 _SYNONYMS = {
     "r": "red",
@@ -18,13 +18,18 @@ _SYNONYMS = {
     "gray": "grey",
     "nearinfrared": "nir",
     "nearir": "nir",
-    "re": "rededge",
-    "lwir": "thermal",
-    "panchro": "pan",
     "panchromatic": "pan",
     "transparency": "alpha",
 }
 _OPAQUE_VALUES = (1, 255, 65535)
+# Each band's usual centre and how far a camera's may lie from it, in nanometres.
+_WAVELENGTHS = {
+    "blue": (475, 30),
+    "green": (555, 35),
+    "red": (660, 35),
+    "rededge": (720, 25),
+    "nir": (840, 80),
+}
 
 
 class Band(NamedTuple):
@@ -74,6 +79,25 @@ def name_bands(labels: Sequence[str], alpha: int | None) -> tuple[Band, ...]:
     elif len(given) == 4 and set(given[:3]) == set(_COLOURS) and not given[3]:
         given[3] = "nir"
     return tuple(Band(number, name or f"band {number}") for number, name in zip(named, given, strict=True))
+
+
+def read_descriptions(bands: Sequence[Band]) -> tuple[Band, ...]:
+    """Give each colour that no band has to the band whose description says it best.
+
+    >>> [band.name for band in read_descriptions([Band(1, "B2 (490 nm)"), Band(2, "NIR1"), Band(3, "NIR2")])]
+    ['blue', 'nir', 'NIR2']
+    """
+    names = [band.name for band in bands]
+    for colour, (centre, reach) in _WAVELENGTHS.items():
+        misses = {}
+        for position, name in enumerate(names):
+            if found := re.search(r"(?<![\d.])[4-9]\d\d(?!\d)", name):
+                misses[position] = abs(int(found[0]) - centre)
+            elif canonical(re.sub(r"(?i)\b(band|b(?=\d))|reflectance|[^a-z]", "", name) or "-") == colour:
+                misses[position] = reach
+        if colour not in names and misses and min(misses.values()) <= reach:
+            names[min(misses, key=misses.__getitem__)] = colour
+    return tuple(band._replace(name=name) for band, name in zip(bands, names, strict=True))
 
 
 def select_bands(bands: Sequence[Band], wanted: Sequence[int | str], image: str) -> list[int]:

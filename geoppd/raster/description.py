@@ -22,7 +22,8 @@ def info(source: Any, *, size: Sequence[str] | None = None, resolution: str | No
     Parameters
     ----------
     source
-        A path or URL, the folder or list of a mosaic's files, an open rasterio dataset, an `xarray.DataArray` or a NumPy array.
+        A path or URL, the folder or list of a mosaic's files, an open rasterio dataset, an
+        `xarray.DataArray` or a NumPy array.
     size
         The narrowest width and the longest length of an object, such as ``("25cm", "45cm")``.
     resolution

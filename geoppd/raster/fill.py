@@ -1,6 +1,7 @@
 """Which pixels of a fill's colour are fill, and which are a saturated bird or the snow that it stands on.
 
-Fill forms runs too long for an object. Every rule looks a bounded distance around a pixel, on cells anchored
+Fill forms runs too long for an object, has no small things standing in it, and has no clipped ground around it.
+Every rule looks a bounded distance around a pixel, on cells anchored
 to the image, so its outcome does not depend on the window.
 """
 
@@ -8,6 +9,7 @@ import math
 from typing import NamedTuple
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from geoppd.raster.blocks import ALIGNMENT as CELL
 from geoppd.raster.source import Pixels
@@ -20,6 +22,10 @@ _RINGING = 48
 _MAX_SPREAD_PX = 30
 _SMEAR_RIM_PX = 2
 _MAX_ISLAND_RADIUS = 6
+_MIN_SPECK_RUNS, _MAX_SPECK_SIDE = 1 / 8, 96
+_MIN_OPEN_SHARE = 0.6
+# Where this much of the ground in 3 x 3 cells is clipped, its colour is ground for two cells around.
+_MIN_CLIPPED_SHARE, _MIN_CLIPPED_PX, _CLIPPED_RADIUS = 0.2, 128, 2
 
 Padding = tuple[tuple[int, int], tuple[int, int]]
 
@@ -31,10 +37,11 @@ class Fill(NamedTuple):
     is_declared: bool
 
 
-def margin_for(fill: Fill, run: int) -> int:
+def margin_for(run: int) -> int:
     """How far away a pixel can change the outcome of `fill_mask`; whole cells."""
     for_runs = math.ceil((run + _MAX_SPREAD_PX + _SMEAR_RIM_PX) / CELL)
-    return CELL * (for_runs if fill.is_declared else max(for_runs, 2 * _island_radius(run) + 1))
+    radius = _island_radius(run)
+    return CELL * max(for_runs + _CLIPPED_RADIUS + 1, 2 * radius + 2)
 
 
 def matches(pixels: Pixels, fill: Fill) -> np.ndarray:
@@ -79,10 +86,16 @@ def fill_mask(pixels: Pixels, fill: Fill, run: int, padding: Padding) -> np.ndar
         for _ in range(_SMEAR_RIM_PX):
             smear = _dilated(smear)
         mask |= smear & reach
-    if not fill.is_declared:
-        occupied, filled = _count(~near) > 0, _count(same) > CELL**2 / 2
-        mask &= ~_to_pixels(_around_islands(occupied, filled, _island_radius(run)))
-    return mask
+    if not mask.any():
+        return None
+    shown = np.pad(np.ones(pixels.values.shape[1:], bool) if pixels.valid is None else pixels.valid, padding)
+    radius = _island_radius(run)
+    is_ground = (
+        _grown(_enclosed(shown & ~near, same, shown, radius), radius)
+        | _grown(_specks(shown & ~same, pixels, fill, run, padding), math.ceil(radius / 2))
+        | _grown(_clipped(pixels, fill, shown & ~mask, padding), _CLIPPED_RADIUS)
+    )
+    return mask & ~_to_pixels(is_ground)
 
 
 def _may_smear(pixels: Pixels, fill: Fill) -> bool:
@@ -170,17 +183,57 @@ def _island_radius(run: int) -> int:
     return min(math.ceil(run / CELL), _MAX_ISLAND_RADIUS)
 
 
-def _around_islands(occupied: np.ndarray, filled: np.ndarray, radius: int) -> np.ndarray:
-    """The cells near something that has fill on all four sides: a bird on snow as white as the collar."""
-    islands = occupied.copy()
+def _enclosed(things: np.ndarray, same: np.ndarray, shown: np.ndarray, radius: int) -> np.ndarray:
+    """The cells of things that stand in the open, with the colour on all four sides: a flock on black water."""
+    amounts = _count(same)
+    filled = amounts > CELL**2 / 2
+    islands = _count(things) > 0
     for turns in range(4):
         lines, beside = np.rot90(filled, turns), np.zeros_like(np.rot90(filled, turns))
         for distance in range(1, radius + 2):
             beside[distance:] |= lines[:-distance]
         islands &= np.rot90(beside, -turns)
-    for _ in range(radius):
-        islands = _dilated(islands)
-    return islands
+    return islands & (_summed(amounts, radius) > _MIN_OPEN_SHARE * _summed(_count(shown), radius))
+
+
+def _specks(things: np.ndarray, pixels: Pixels, fill: Fill, run: int, padding: Padding) -> np.ndarray:
+    """The cells of single small things that stand clear of other imagery: a bird close to the shore."""
+    from scipy import ndimage  # It takes a while to import, and most images have no fill.
+
+    found = np.zeros(np.floor_divide(things.shape, CELL), bool)
+    parts, _ = ndimage.label(_dilated(things), np.ones((3, 3)))
+    top, left = padding[0][0], padding[1][0]
+    for number, (rows, columns) in enumerate(ndimage.find_objects(parts), 1):
+        if max(rows.stop - rows.start, columns.stop - columns.start) > min(run, _MAX_SPECK_SIDE):
+            continue
+        y, x = np.nonzero((parts[rows, columns] == number) & things[rows, columns])
+        y, x = y + rows.start, x + columns.start
+        contrast = np.abs(pixels.values[:, y - top, x - left].astype(float) - fill.level).max()
+        if len(y) >= (run * _MIN_SPECK_RUNS) ** 2 and contrast > 2 * _RINGING * _may_smear(pixels, fill):
+            found[y // CELL, x // CELL] = True
+    return found
+
+
+def _clipped(pixels: Pixels, fill: Fill, ground: np.ndarray, padding: Padding) -> np.ndarray:
+    """The cells around which the ground itself keeps reaching the colour, as overexposed snow and shadows do."""
+    values = pixels.values
+    is_white = values.dtype.kind == "u" and fill.level == np.iinfo(values.dtype).max
+    # Snow saturates one band after another, whereas one band at zero is common in any dark scene.
+    reaches = values.max(axis=0) == fill.level if is_white else (values == fill.level).all(axis=0)
+    amounts = _summed(_count(np.pad(reaches, padding) & ground), 1)
+    return amounts >= np.maximum(_MIN_CLIPPED_SHARE * _summed(_count(ground), 1), _MIN_CLIPPED_PX)
+
+
+def _grown(cells: np.ndarray, radius: int) -> np.ndarray:
+    return _summed(cells, radius) > 0
+
+
+def _summed(cells: np.ndarray, radius: int) -> np.ndarray:
+    """The sum over the square of cells around each."""
+    for _ in range(2):
+        padded = np.pad(cells.astype(int), ((radius, radius), (0, 0)))
+        cells = sliding_window_view(padded, 2 * radius + 1, axis=0).sum(axis=2).T
+    return cells
 
 
 def _by_cell(levels: np.ndarray, combine: np.ufunc) -> np.ndarray:

@@ -108,11 +108,12 @@ def _explain(name: str, error: BaseException) -> str:
             f"{name} holds no image: it is a layer or a table. Give a GeoTIFF, JPEG or PNG; to count the objects "
             "of a result, use `geoppd count`."
         )
+    culprit = "it"
     while error.__cause__ is not None:
         error = error.__cause__
         # In a mosaic, only this link of the chain tells which file it is.
         if (found := re.match(r"(.+), band \d+: IReadBlock", str(error))) and found[1] not in name:
-            name = f"{found[1]}, in {name},"
+            culprit = found[1]
     reason = " ".join(without_secrets(str(error)).split()).rstrip(".")
     if "not recognized as" in reason:
         return f"{name} is damaged, or is not an image in a known format such as GeoTIFF, JPEG or PNG."
@@ -122,4 +123,4 @@ def _explain(name: str, error: BaseException) -> str:
         return f"{name} cannot be fetched ({reason}). Check the address, or download the file."
     if "Python code" in reason:
         return f"{name} asks to run Python code, which geoppd never allows. Save the result as a GeoTIFF."
-    return f"{name} cannot be read: {reason}. If it is truncated or damaged, copy or export it again."
+    return f"{name} cannot be read: {reason}. If {culprit} is truncated or damaged, copy or export it again."

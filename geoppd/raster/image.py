@@ -10,15 +10,16 @@ from typing import Any, Self
 import numpy as np
 import rasterio
 
-from geoppd.base.errors import InputError
+from geoppd.base.errors import InputError, SettingError
 from geoppd.base.window import Window
 from geoppd.raster.arrays import wrap_numpy, wrap_xarray
-from geoppd.raster.bands import find_alpha, name_bands, select_bands
+from geoppd.raster.bands import NAMES, Band, find_alpha, name_bands, read_descriptions, select_bands
 from geoppd.raster.blocks import BlockCache, reading_shape
 from geoppd.raster.files import borrow_dataset
 from geoppd.raster.georeference import with_resolution
 from geoppd.raster.mosaic import open_files
 from geoppd.raster.source import Pixels, Source, probe_windows
+from geoppd.raster.spectra import does_order_matter, infer_names
 from geoppd.raster.validity import ValidPixels
 
 _USUAL_RUN_PX, _SHORTEST_RUN_PX, _LONGEST_RUN_PX = 32, 16, 192
@@ -39,6 +40,8 @@ class Raster:
     grid : PixelGrid
     bands : tuple of Band
         The data bands in file order: alpha is left out, and a palette is expanded to red, green and blue.
+    declared_bands : tuple of Band
+        The same, named by tags and convention alone, without a look at the pixels.
     dtype : numpy.dtype
     block_shape : tuple of int
         Rows and columns that are cheap to read together. The columns span the image for strips, PNG and JPEG.
@@ -53,9 +56,11 @@ class Raster:
         self.block_shape = reading_shape(header)
         self._blocks = BlockCache(source)
         self.alpha = find_alpha(header.labels, () if header.is_slow_to_sample else self._patches())
-        self.bands = name_bands(header.labels, self.alpha)
+        self.declared_bands = name_bands(header.labels, self.alpha)
         self.validity = ValidPixels(header, self._blocks, self.alpha)
         self._run = _USUAL_RUN_PX
+        self._is_order_unknown = False
+        self.bands = self._named_bands()
 
     def read(self, window: Window) -> Pixels:
         """The data bands of a window that lies inside the grid, and which of its pixels are valid."""
@@ -76,9 +81,34 @@ class Raster:
         """Positions in `bands` of file band numbers or of names."""
         return select_bands(self.bands, wanted, self.name)
 
+    def check_band_order(self) -> None:
+        """Raise unless it is known which band is which, or all of them show much the same."""
+        if self._is_order_unknown:
+            raise SettingError(
+                f"{self.name} does not name its {len(self.bands)} bands, its pixels do not show their order, and "
+                "objects may vanish in their mean. Choose the bands that show the objects, as in --bands 1,2,3. Or "
+                "name each in the file, as in `rio edit-info IMAGE --bidx 1 --description blue`."
+            )
+
     def close(self) -> None:
         """Drop file handles and cached pixels. A later read opens the file again."""
         self._blocks.close()
+
+    def _named_bands(self) -> tuple[Band, ...]:
+        bands, labels = read_descriptions(self.declared_bands), self.header.labels
+        # GDAL writes these tags on any four bands of bytes.
+        has_default_tags = labels == ("red", "green", "blue", "alpha") and self.alpha is None
+        is_named = bands != self.declared_bands or (NAMES.intersection(labels) and not has_default_tags)
+        if len(bands) < 4 or is_named or self.header.is_slow_to_sample:
+            return bands
+        samples = self.validity.sample()
+        names = infer_names(samples, is_red_first=len(bands) == 4 and self.dtype == np.uint8)
+        if names is None:
+            self._is_order_unknown = len(bands) > 4 and does_order_matter(samples)
+            return bands
+        return tuple(
+            Band(number, name or f"band {number}") for (number, _), name in zip(bands, names, strict=True)
+        )
 
     def _patches(self) -> Iterator[np.ndarray]:
         """Stored pixels from a few fixed places, the centre first."""

@@ -76,7 +76,7 @@ def _labels(layers: Sequence[Sequence[Tile]]) -> tuple[str, ...]:
 def _check_cover(layers: Sequence[Sequence[Tile]], name: str) -> float:
     """The pixels in the band that has fewest. Ground is valid only in all bands, so a missing file would lose it."""
     areas = [shapely.union_all(boxes(layer)).area for layer in layers]
-    least, most = (layers[index][0].band for index in (np.argmin(areas), np.argmax(areas)))
+    least, most = (layers[areas.index(area)][0].band for area in (min(areas), max(areas)))
     if min(areas) < _MIN_BAND_COVER * max(areas):
         raise InputError(
             f"In {name}, the {least} band covers only {min(areas) / max(areas):.0%} of the ground of the {most} "

@@ -72,7 +72,7 @@ def mosaic_path(paths: Sequence[Path]) -> str:
 def open_files(source: str | os.PathLike[str] | Sequence[str | os.PathLike[str]]) -> Source:
     """Open a file, a URL, a folder, a pattern such as "tiles/*.tif", a `mosaic_path`, or a list of them."""
     if not isinstance(source, str | os.PathLike):
-        return _open_list(list(map(os.fspath, source)))
+        return _open_list([os.fspath(path) for path in source])
     name = os.fspath(source)
     if gdal.is_remote(name):
         return open_path(name)

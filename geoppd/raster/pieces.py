@@ -24,6 +24,7 @@ _ELEVATION_NODATA = (-9999, -32767, -32768)
 _THERMAL_WORDS = {"thermal", "lwir", "tir", "ir", "temperature", "temp", "celsius", "kelvin", "flir"}
 _PICTURE_WORDS = {"hillshade", "preview", "thumbnail", "thumb", "quicklook", "browse"}
 _DERIVED_WORDS = {"ndvi", "ndre", "gndvi", "ndwi", "savi", "osavi", "evi", "lci", "vari", "mask", "udm"}
+_SHORT_FORMS = {"re": "rededge", "lwir": "thermal", "panchro": "pan"}
 _MAKER_TAGS = ("Software", "TIFFTAG_SOFTWARE", "COMMENT")
 _DRONE_XMP = re.compile("drone-dji|drone-parrot|drone-skydio|Camera:(?:Yaw|BandName)|GPSLatitude")
 # The wavelengths are those by which a ten-band camera tells its second set of bands from its first.
@@ -126,11 +127,11 @@ def name_band_files(pieces: Sequence[Piece]) -> list[str | None]:
     """
     found = [_bands_in(piece.path.with_suffix("").as_posix()) for piece in pieces]
     shared = reduce(and_, map(Counter, found))
-    bands = []
+    bands: list[str | None] = []
     for piece, words in zip(pieces, found, strict=True):
         own, label = Counter(words) - shared, piece.header.labels[0]
         spelled = [word for word in words if word in own and word in NAMES] or list(own)
-        bands.append(spelled[-1] if spelled else label if label in NAMES else None)
+        bands.append((spelled or _bands_in(label) or [None])[-1])
     return bands
 
 
@@ -139,7 +140,7 @@ def _bands_in(name: str) -> list[str]:
     >>> _bands_in("Redcliff_r0_c1/result_RedEdge"), _bands_in("MS_G"), _bands_in("scene_B08")
     (['rededge'], ['green'], ['band 8'])
     """
-    words = map(canonical, _BAND_IN_NAME.findall(name.lower()))
+    words = (_SHORT_FORMS.get(word) or canonical(word) for word in _BAND_IN_NAME.findall(name.lower()))
     return [re.sub(r"^b(?:and)?0?(?=\d)", "band ", word) for word in words]
 
 

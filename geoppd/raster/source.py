@@ -1,6 +1,6 @@
 """What files and arrays have in common: stored pixels, and what their container declares about them."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple, Protocol
@@ -15,7 +15,6 @@ MAX_PIXELS = 10**12
 MAX_SIDE = 5_000_000
 MAX_BANDS = 512
 _MAX_QUICK_SEQUENTIAL_PX = 2**27
-_PROBE_FRACTIONS = (0.5, 0.2, 0.8)
 
 
 class Pixels(NamedTuple):
@@ -103,10 +102,12 @@ def as_stored(nodata: float | None, stored: str | np.dtype) -> float | None:
         return float(np.float16(nodata) if np.dtype(stored).name == "float16" else nodata)
 
 
-def probe_windows(whole: Window, side: int = 64) -> Iterator[Window]:
-    """Up to nine squares at fixed places in an image, the centre first."""
+def probe_windows(
+    whole: Window, side: int = 64, fractions: Sequence[float] = (0.5, 0.2, 0.8)
+) -> Iterator[Window]:
+    """Squares at fixed places in an image: by default up to nine, the centre first."""
     tops, lefts = (
-        dict.fromkeys(int(fraction * length) // side * side for fraction in _PROBE_FRACTIONS)
+        dict.fromkeys(int(fraction * length) // side * side for fraction in fractions)
         for length in whole.shape
     )
     return (Window(top, left, top + side, left + side).intersection(whole) for top in tops for left in lefts)

@@ -10,13 +10,15 @@ from geoppd.base.memo import Memo
 from geoppd.base.window import Window
 from geoppd.raster.blocks import ALIGNMENT, BlockCache
 from geoppd.raster.collars import find_collars
-from geoppd.raster.fill import Fill, fill_mask, margin_for, matches, may_hold_fill, traces
-from geoppd.raster.source import Header, Pixels, both_valid
+from geoppd.raster.fill import Fill, fill_mask, margin_for, may_hold_fill, traces
+from geoppd.raster.source import Header, Pixels, both_valid, probe_windows
 
 _PIECE_SIDE = 512
 _STRIPED_PIECE_ROWS = 128
 # Beyond this a float is a stand-in for "no data", whatever the header says.
 _LARGEST_VALUE = 1e30
+
+_SAMPLE_SIDE, _SAMPLE_FRACTIONS = 96, (0.1, 0.3, 0.5, 0.7, 0.9)
 
 _Suspect = tuple[Window, Fill, int]
 
@@ -30,6 +32,8 @@ class ValidPixels:
         self.nodata = storable(header.nodata, header.dtype)
         # Unsigned pixels clip, so a bird can reach the nodata value; other types keep that value apart.
         self._nodata_is_colour = header.dtype.kind == "u"
+        if self.nodata == 0 and self._nodata_is_colour and header.dtype != np.uint8:
+            self._nodata_is_colour = header.is_slow_to_sample or not _are_temperatures(self.sample())
         is_striped = header.block_shape[1] >= self._whole.width > 4 * _PIECE_SIDE
         self._piece_shape = _STRIPED_PIECE_ROWS if is_striped else _PIECE_SIDE, _PIECE_SIDE
         across = math.ceil(self._whole.width / _PIECE_SIDE)
@@ -51,6 +55,19 @@ class ValidPixels:
         valid = None if valid is None or valid.all() else np.ascontiguousarray(valid)
         return Pixels(np.ascontiguousarray(values), valid)
 
+    def sample(self) -> np.ndarray:
+        """Float (bands, pixels) from fixed places, without those that are hidden or may be fill."""
+        parts = []
+        for window in probe_windows(self._whole, _SAMPLE_SIDE, _SAMPLE_FRACTIONS):
+            values, valid = self._probe(window)
+            is_flat = (values == 0).all(axis=0)
+            if values.dtype.kind == "u":
+                is_flat |= (values == np.iinfo(values.dtype).max).all(axis=0) | (values == self.nodata).all(
+                    axis=0
+                )
+            parts.append(values[:, both_valid(valid, ~is_flat)])
+        return np.concatenate(parts, axis=1, dtype=float)
+
     def _outside(
         self, fill: Fill, run: int, area: Window, pixels: Pixels, stored: Pixels
     ) -> np.ndarray | None:
@@ -62,15 +79,7 @@ class ValidPixels:
         for piece in area.cells(*self._piece_shape):
             shared = piece.intersection(area)
             part = shared.slices_in(area)
-            inside = pixels.cropped(*part)
-            if (
-                fill.is_declared
-                and max(shared.shape) >= run
-                and traced[part].all()
-                and matches(inside, fill).all()
-            ):
-                outside[part] = False
-            elif may_hold_fill(traced[part], inside.valid, run):
+            if may_hold_fill(traced[part], pixels.cropped(*part).valid, run):
                 self._blocks.remember(area, stored)
                 (mask,) = self._masks.values([(piece, fill, run)], self._mask)
                 if mask is not None:
@@ -105,7 +114,7 @@ class ValidPixels:
 
     def _mask(self, suspect: _Suspect) -> np.ndarray | None:
         piece, fill, run = suspect
-        padded = _whole_cells(piece.intersection(self._whole)).padded(margin_for(fill, run))
+        padded = _whole_cells(piece.intersection(self._whole)).padded(margin_for(run))
         inside = padded.intersection(self._whole)
         padding = (
             (inside.top - padded.top, padded.bottom - inside.bottom),
@@ -117,6 +126,14 @@ class ValidPixels:
     def __getstate__(self) -> dict[str, Any]:
         # Probed here once, or every task of every worker would do it.
         return self.__dict__ | {"fills": self.fills}
+
+
+def _are_temperatures(samples: np.ndarray) -> bool:
+    """Whether the values lie far above zero in a narrow range, as kelvins do. No animal then reaches zero."""
+    if len(samples) > 1 or not samples.size:
+        return False
+    low, high = np.quantile(samples, (0.001, 0.999))
+    return bool(0 < high - low < low / 3)
 
 
 def _whole_cells(window: Window) -> Window:

@@ -248,7 +248,7 @@ def test_raw_frames_are_known_and_never_joined(tmp_path):
         photo.save(frame, exif=tags)
     assert [is_raw_frame(path) for path in (plain, *frames)] == [False, True, True]
     assert group_files([plain, *frames]) == ([(path,) for path in (*frames, plain)], {}, set(frames))
-    with pytest.raises(InputError, match="raw drone photo.*orthomosaic"):
+    with pytest.raises(InputError, match=r"raw drone photo.*orthomosaic"):
         open_raster(tmp_path)
 
 

@@ -1,5 +1,7 @@
 import numpy as np
 import pytest
+import rasterio
+from PIL import Image
 from raster.images import TILES, discs, ground, outside_of_survey, read_all, with_alpha, write
 from scipy import ndimage
 
@@ -185,3 +187,62 @@ def test_validity_depends_on_neither_window_nor_container(tmp_path, seed):
                 part = window.slices_in(raster.grid.window)
                 assert np.array_equal(values, stored[:, *part])
                 assert expected[part].all() if valid is None else np.array_equal(valid, expected[part])
+
+
+@pytest.mark.parametrize(
+    ("dtype", "level", "tone"), [("uint8", 0, 200), ("uint8", 255, 30), ("uint16", 0, 900)]
+)
+def test_birds_on_a_lake_of_the_nodata_colour_keep_their_ground(tmp_path, dtype, level, tone):
+    shape = (600, 600)
+    flock = [(300 + y, 300 + x) for y in range(0, 40, 8) for x in range(0, 40, 8)]
+    collar, birds = outside_of_survey(shape), discs(shape, [*flock, (250, 330), (300, 190)], 4)
+    lake = painted(ground(*shape).astype(dtype), collar | discs(shape, [(300, 300)], 120), level)
+    valid = read_all(write(tmp_path / "a.tif", painted(lake, birds, tone), nodata=level))[1]
+    assert not valid[collar].any()
+    assert valid[ndimage.binary_dilation(birds, iterations=16)].all()
+
+
+@pytest.mark.parametrize("invert", [False, True])
+def test_clipped_ground_is_not_nodata_but_the_collar_is(tmp_path, invert):
+    shape = (500, 600)
+    stones = ndimage.gaussian_filter(np.random.default_rng(0).normal(size=shape), 2.5)
+    bright = (np.reshape([290, 280, 270], (3, 1, 1)) + 60 * stones / stones.std()).clip(0, 255)
+    collar = np.indices(shape)[1] >= 400
+    stored = painted(bright.astype(np.uint8), collar, 255)
+    path = write(tmp_path / "a.tif", 255 - stored if invert else stored, nodata=0 if invert else 255)
+    valid = read_all(path)[1]
+    assert valid[~collar].mean() > 0.97
+    assert not valid[:, 464:].any()
+
+
+def test_gaps_between_strips_of_ground_stay_nodata(tmp_path):
+    gaps = (np.indices((600, 600)) % 144 >= 115).any(axis=0)
+    with open_raster(write(tmp_path / "a.tif", painted(ground(600, 600), gaps, 0), nodata=0)) as raster:
+        for length in (8, 100):
+            assert np.array_equal(raster.for_objects(length).read(raster.grid.window).valid, ~gaps)
+
+
+def test_no_animal_is_as_cold_as_the_nodata_of_a_thermal_mosaic(tmp_path):
+    centikelvins = painted(29000 + ground(bands=1).astype("uint16"), BIRDS, 0)
+    assert np.array_equal(read_all(write(tmp_path / "a.tif", centikelvins, nodata=0))[1], ~BIRDS)
+
+
+@pytest.mark.parametrize("nodata", [-9999, -32767])
+def test_nodata_is_rounded_as_half_precision_pixels_are(tmp_path, nodata):
+    import rioxarray  # noqa: F401
+    import xarray
+
+    stored = painted(ground().astype("float16"), SPECKLE, nodata)
+    array = xarray.DataArray(stored, dims=("band", "y", "x"), attrs={"nodata": nodata})
+    for source in (write(tmp_path / "a.tif", stored, nodata=nodata), array):
+        assert np.array_equal(read_all(source)[1], ~SPECKLE)
+
+
+@pytest.mark.parametrize("key", [(255, 0, 255), (0, 0, 9), (255, 255, 255)])
+def test_a_colour_key_hides_its_own_colour_alone(tmp_path, key):
+    stored = painted(painted(ground(), BIRDS, 255), COLLAR, np.reshape(key, (3, 1, 1)))
+    Image.fromarray(stored.transpose(1, 2, 0)).save(tmp_path / "a.png", transparency=key)
+    with rasterio.open(write(tmp_path / "a.tif", stored), "r+") as file:
+        file.update_tags(NODATA_VALUES=" ".join(map(str, key)))
+    for name in ("a.png", "a.tif"):
+        assert np.array_equal(read_all(tmp_path / name)[1], ~COLLAR)
