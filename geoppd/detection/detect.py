@@ -23,6 +23,7 @@ from geoppd.detection.settings import Settings
 from geoppd.raster import Raster, open_raster
 from geoppd.raster.gdal import is_remote
 from geoppd.raster.georeference import with_resolution
+from geoppd.raster.image import is_named
 from geoppd.results.columns import GEOMETRY_TYPES
 from geoppd.tiling.checkpoint import checkpoint_path
 from geoppd.tiling.scheduler import Scheduler
@@ -57,7 +58,8 @@ def detect(
     Parameters
     ----------
     source
-        A path or URL, an open rasterio dataset, an `xarray.DataArray` or a NumPy array.
+        A path or URL; a folder or a list of the tiles or band files of one mosaic; an open rasterio dataset; an
+        `xarray.DataArray`; or a NumPy array.
     **options
     config
         A TOML file of these options. Those that are passed here win.
@@ -89,7 +91,7 @@ def detect(
     """
     settings = Settings(**options)
     batches: list[geopandas.GeoDataFrame] = []
-    outputs = Outputs(output, preview, overwrite, resumable=_is_path(source), keep=batches.append)
+    outputs = Outputs(output, preview, overwrite, resumable=is_named(source), keep=batches.append)
     with open_image(source, settings, workers, scheduler) as (raster, pool):
         record = detect_in(raster, settings, outputs, pool, tile_size, progress)
     # Zones that miss the image have a warning of their own.
@@ -122,7 +124,7 @@ def detect_to_file(
         The run's summary, with the `count`.
     """
     settings = Settings(**options)
-    outputs = Outputs(output, preview, overwrite, resumable=_is_path(source))
+    outputs = Outputs(output, preview, overwrite, resumable=is_named(source))
     with open_image(source, settings, workers, scheduler) as (raster, pool):
         return as_plain(detect_in(raster, settings, outputs, pool, tile_size, progress).summary)
 
@@ -141,10 +143,6 @@ class Outputs:
     keep: Consumer | None = None
 
 
-def _is_path(source: Any) -> bool:
-    return isinstance(source, str | os.PathLike)
-
-
 @contextmanager
 def open_image(
     source: Any, settings: Settings, workers: int | None, scheduler: Any
@@ -160,10 +158,11 @@ def open_image(
 
 def open_on(scheduler: Scheduler, source: Any, resolution: str | None) -> Raster:
     """Open an image. Even that reads some pixels, so with a cluster a worker does it."""
-    if not (scheduler.is_remote and _is_path(source)):
+    if not (scheduler.is_remote and is_named(source)):
         return open_raster(source, resolution=resolution)
-    path = os.fspath(source)
-    raster = scheduler.call(open_raster, path if is_remote(path) else Path(path).expanduser().absolute())
+    names = map(os.fspath, source if isinstance(source, list | tuple) else [source])
+    paths = [name if is_remote(name) else Path(name).expanduser().absolute() for name in names]
+    raster = scheduler.call(open_raster, paths)
     if resolution is not None:  # Here, so that any warning reaches the user.
         raster.grid = with_resolution(raster.grid, resolution, raster.name)
     return raster

@@ -26,6 +26,8 @@ _MIN_SPECK_RUNS, _MAX_SPECK_SIDE = 1 / 8, 96
 _MIN_OPEN_SHARE = 0.6
 # Where this much of the ground in 3 x 3 cells is clipped, its colour is ground for two cells around.
 _MIN_CLIPPED_SHARE, _MIN_CLIPPED_PX, _CLIPPED_RADIUS = 0.2, 128, 2
+# So it is where the edge is this long in those cells. Two gaps that cross there have 190 pixels of edge.
+_MIN_WINDING_PX = 300
 
 Padding = tuple[tuple[int, int], tuple[int, int]]
 
@@ -41,7 +43,7 @@ def margin_for(run: int) -> int:
     """How far away a pixel can change the outcome of `fill_mask`; whole cells."""
     for_runs = math.ceil((run + _MAX_SPREAD_PX + _SMEAR_RIM_PX) / CELL)
     radius = _island_radius(run)
-    return CELL * max(for_runs + _CLIPPED_RADIUS + 1, 2 * radius + 2)
+    return CELL * (max(for_runs + _CLIPPED_RADIUS + 1, 2 * radius + 1) + 3)
 
 
 def matches(pixels: Pixels, fill: Fill) -> np.ndarray:
@@ -90,11 +92,13 @@ def fill_mask(pixels: Pixels, fill: Fill, run: int, padding: Padding) -> np.ndar
         return None
     shown = np.pad(np.ones(pixels.values.shape[1:], bool) if pixels.valid is None else pixels.valid, padding)
     radius = _island_radius(run)
+    is_beyond = _count(np.pad(np.ones(pixels.values.shape[1:], bool), padding)) < CELL**2 / 2
     is_ground = (
-        _grown(_enclosed(shown & ~near, same, shown, radius), radius)
+        _grown(_enclosed(shown & ~near, same, shown, is_beyond, radius), radius)
         | _grown(_specks(shown & ~same, pixels, fill, run, padding), math.ceil(radius / 2))
         | _grown(_clipped(pixels, fill, shown & ~mask, padding), _CLIPPED_RADIUS)
     )
+    is_ground = ~_grown(~_grown(is_ground, 1), 1)  # A gap of a cell or two in such ground is ground too.
     return mask & ~_to_pixels(is_ground)
 
 
@@ -183,10 +187,12 @@ def _island_radius(run: int) -> int:
     return min(math.ceil(run / CELL), _MAX_ISLAND_RADIUS)
 
 
-def _enclosed(things: np.ndarray, same: np.ndarray, shown: np.ndarray, radius: int) -> np.ndarray:
-    """The cells of things that stand in the open, with the colour on all four sides: a flock on black water."""
+def _enclosed(
+    things: np.ndarray, same: np.ndarray, shown: np.ndarray, is_beyond: np.ndarray, radius: int
+) -> np.ndarray:
+    """The cells of things that stand in the open, with the colour or the border on all four sides: a flock."""
     amounts = _count(same)
-    filled = amounts > CELL**2 / 2
+    filled = (amounts > CELL**2 / 2) | is_beyond
     islands = _count(things) > 0
     for turns in range(4):
         lines, beside = np.rot90(filled, turns), np.zeros_like(np.rot90(filled, turns))
@@ -202,26 +208,31 @@ def _specks(things: np.ndarray, pixels: Pixels, fill: Fill, run: int, padding: P
 
     found = np.zeros(np.floor_divide(things.shape, CELL), bool)
     parts, _ = ndimage.label(_dilated(things), np.ones((3, 3)))
-    top, left = padding[0][0], padding[1][0]
+    top, left, (height, width) = padding[0][0], padding[1][0], pixels.values.shape[1:]
     for number, (rows, columns) in enumerate(ndimage.find_objects(parts), 1):
         if max(rows.stop - rows.start, columns.stop - columns.start) > min(run, _MAX_SPECK_SIDE):
             continue
         y, x = np.nonzero((parts[rows, columns] == number) & things[rows, columns])
         y, x = y + rows.start, x + columns.start
-        contrast = np.abs(pixels.values[:, y - top, x - left].astype(float) - fill.level).max()
+        y, x = y - top, x - left
+        if min(y.min(), x.min()) == 0 or y.max() == height - 1 or x.max() == width - 1:
+            continue  # It may be the corner of something large.
+        contrast = np.abs(pixels.values[:, y, x].astype(float) - fill.level).max()
         if len(y) >= (run * _MIN_SPECK_RUNS) ** 2 and contrast > 2 * _RINGING * _may_smear(pixels, fill):
-            found[y // CELL, x // CELL] = True
+            found[(y + top) // CELL, (x + left) // CELL] = True
     return found
 
 
 def _clipped(pixels: Pixels, fill: Fill, ground: np.ndarray, padding: Padding) -> np.ndarray:
-    """The cells around which the ground itself keeps reaching the colour, as overexposed snow and shadows do."""
+    """The cells around which the ground keeps reaching the colour, or winds through it, as overexposed snow does."""
     values = pixels.values
     is_white = values.dtype.kind == "u" and fill.level == np.iinfo(values.dtype).max
     # Snow saturates one band after another, whereas one band at zero is common in any dark scene.
     reaches = values.max(axis=0) == fill.level if is_white else (values == fill.level).all(axis=0)
     amounts = _summed(_count(np.pad(reaches, padding) & ground), 1)
-    return amounts >= np.maximum(_MIN_CLIPPED_SHARE * _summed(_count(ground), 1), _MIN_CLIPPED_PX)
+    is_often = amounts >= np.maximum(_MIN_CLIPPED_SHARE * _summed(_count(ground), 1), _MIN_CLIPPED_PX)
+    reaches = np.pad(reaches if pixels.valid is None else reaches & pixels.valid, padding)
+    return is_often | (_summed(_count(reaches & _dilated(ground & ~reaches)), 1) >= _MIN_WINDING_PX)
 
 
 def _grown(cells: np.ndarray, radius: int) -> np.ndarray:

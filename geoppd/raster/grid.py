@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 
 from geoppd.base.geodesy import geodesic_steps
 from geoppd.base.window import Window
+from geoppd.base.wrapping import near
 
 PHOTO_TRANSFORM = Affine(1, 0, 0, 0, -1, 0)
 """Where QGIS draws an image that has no georeferencing: one unit a pixel, downwards from the origin."""
@@ -70,24 +71,15 @@ class PixelGrid:
 
     def to_pixel(self, map_x: ArrayLike, map_y: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
         """Pixel positions of map coordinates. A longitude is taken in the turn of the globe nearest the image."""
-        map_x = self.near_longitudes(map_x)
-        x, y = bent_x, bent_y = _apply(~self.transform, map_x, np.asarray(map_y, float))
+        places = np.stack(np.broadcast_arrays(map_x, map_y), axis=-1, dtype=float)
+        centre, _ = self.transform @ (self.width / 2, self.height / 2)
+        places = near(places.reshape(-1, 2), self.crs, centre).reshape(places.shape)
+        x, y = bent_x, bent_y = _apply(~self.transform, places[..., 0], places[..., 1])
         if self.bend is not None:
             for _ in range(_INVERSION_ROUNDS):
                 shift_x, shift_y = self._shift(x, y)
                 x, y = bent_x - shift_x, bent_y - shift_y
         return x, y
-
-    def near_longitudes(self, map_x: ArrayLike) -> np.ndarray:
-        """Map x as the image counts it: beside 180 degrees, -179.9 may be its 180.1."""
-        map_x = np.asarray(map_x, float)
-        if self.crs is None or not self.crs.is_geographic:
-            return map_x
-        turn = round(math.tau / self.crs.axis_info[0].unit_conversion_factor, 6)
-        centre = self.transform.c + (self.transform.a * self.width + self.transform.b * self.height) / 2
-        turns = np.rint((map_x - centre) / turn)
-        # Anything farther, such as metres that are taken for degrees, is no longitude.
-        return np.where(np.abs(turns) == 1, map_x - turns * turn, map_x)
 
     def ground_steps(self, x: ArrayLike, y: ArrayLike) -> np.ndarray | None:
         """Metres on the ground for a step of one pixel, near each point.

@@ -131,7 +131,7 @@ def name_band_files(pieces: Sequence[Piece]) -> list[str | None]:
     for piece, words in zip(pieces, found, strict=True):
         own, label = Counter(words) - shared, piece.header.labels[0]
         spelled = [word for word in words if word in own and word in NAMES] or list(own)
-        bands.append((spelled or _bands_in(label) or [None])[-1])
+        bands.append(next(reversed(spelled or _bands_in(label)), None))
     return bands
 
 

@@ -29,7 +29,7 @@ _ORDERS = (
 )
 _MIN_PIXELS = 1000
 _GREENEST_SHARE = 0.02
-_CLEARLY = 1.25
+_ABOUT, _CLEARLY = 1.1, 1.25
 _GREEN_PEAK = 1.03
 _OPPOSED = -0.1
 
@@ -74,7 +74,8 @@ def _shows_plants(samples: np.ndarray, order: Sequence[str]) -> bool:
     nir, green, dark = plants[order.index("nir")], plants[order.index("green")], plants[absorbed]
     if "rededge" in order and not _CLEARLY * green < plants[order.index("rededge")] < nir:
         return False
-    return bool(nir > _CLEARLY * green > dark.max() and green > _GREEN_PEAK * dark.min())
+    is_nir_highest = nir * _ABOUT > plants.max() and nir > _CLEARLY * green
+    return bool(is_nir_highest and _GREEN_PEAK * dark.min() < green > dark.max() / _CLEARLY)
 
 
 def _signs_of_blue(band: np.ndarray, other: np.ndarray) -> int:

@@ -216,8 +216,8 @@ def test_clipped_ground_is_not_nodata_but_the_collar_is(tmp_path, invert):
 
 
 def test_gaps_between_strips_of_ground_stay_nodata(tmp_path):
-    gaps = (np.indices((600, 600)) % 144 >= 115).any(axis=0)
-    with open_raster(write(tmp_path / "a.tif", painted(ground(600, 600), gaps, 0), nodata=0)) as raster:
+    gaps = (np.indices((650, 650)) % 144 >= 115).any(axis=0)
+    with open_raster(write(tmp_path / "a.tif", painted(ground(650, 650), gaps, 0), nodata=0)) as raster:
         for length in (8, 100):
             assert np.array_equal(raster.for_objects(length).read(raster.grid.window).valid, ~gaps)
 
