@@ -76,8 +76,8 @@ class Run:
         chooser = Chooser(prior, method.solver, math.ceil(length))
         self.proves = method.proves
         wanted = None if self.zones is None else blocks_near(self.zones.touch, grid, chooser.influence)
-        self._job = TileJob(grid, method.propose, method.margin, chooser, Footprint(grid.window), wanted)
-        self._valid = self._job.footprint.blank()
+        self._job = TileJob(grid, method.propose, method.margin, chooser, wanted)
+        self._valid = Footprint(raster.grid)
         self.count = self.optimal = self.energy = self.resumed = 0
         self._zone_counts = np.zeros(0 if self.zones is None else len(self.zones.names), int)
         self.seam_seconds = 0.0
@@ -94,14 +94,13 @@ class Run:
         """Rows in reading order, a batch for each row of tiles; at least one batch, though it may be empty."""
         job, area = self._job, self._job.grid.window
         seams = SeamPass(job.chooser, scheduler.map)
-        all_cells = job.footprint.cells(area)
         results = self._tile_results(scheduler, checkpoint)
         done, total = 0, sum(1 for _ in self._wanted_tiles())
         for tile in plan_tiles(area, self._tile_shape):
             if job.wants(tile):
-                _, outcome, valid = next(results)
+                _, outcome, ground = next(results)
                 seams.add(outcome)
-                self._valid[job.footprint.cells(tile).slices_in(all_cells)] = valid
+                self._valid.add(ground)
                 done += 1
             if tile.right == area.right:
                 is_last = tile.bottom == area.bottom
@@ -120,7 +119,7 @@ class Run:
 
     def _tile_results(self, scheduler: Scheduler, checkpoint: Checkpoint | None) -> Iterator[TileResult]:
         if checkpoint is not None:
-            for result in checkpoint.replay(self._wanted_tiles()):
+            for result in checkpoint.replay(self._wanted_tiles(), self._job.ground):
                 self.resumed += 1
                 yield result
         for result in scheduler.map(self._job, islice(self._wanted_tiles(), self.resumed, None)):
@@ -154,7 +153,7 @@ class Run:
 
     @cached_property
     def _footprint(self) -> shapely.MultiPolygon:
-        outline = self._job.footprint.outline(self._valid, self._job.grid.step, self._view.grid)
+        outline = self._valid.outline()
         if self.zones is None:
             return outline
         footprint = self.zones.clip(shapely.make_valid(outline))
@@ -171,7 +170,7 @@ class Run:
     def valid_share(self) -> float:
         """The share of the image that was surveyed."""
         if self.zones is None:
-            return self._job.footprint.share(self._valid)
+            return self._valid.share()
         grid = self.raster.grid
         return self._footprint.area / (self._ground.pixel_area * grid.width * grid.height)
 

@@ -5,7 +5,9 @@ A working pixel's value depends on its place in the image alone, never on the wi
 """
 
 import math
+import zlib
 from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -19,6 +21,15 @@ from geoppd.raster import Raster
 _OBJECT_LENGTH = 8
 _CHUNK_PIXELS = 512 * 1024
 _TILED_CACHE_BYTES = 64 << 20
+# A working pixel is masked when more than this part of it is, and is otherwise the mean of the rest.
+_MAX_MASKED_SHARE = 0.4
+
+
+class _Chunk(NamedTuple):
+    planes: np.ndarray | None
+    """Binned; None if no pixel is valid."""
+    valid: bytes | None = None
+    """The image's own pixels as compressed bits; None if all are alike."""
 
 
 class WorkingGrid:
@@ -48,7 +59,7 @@ class WorkingGrid:
         chunks = (math.ceil(rows_kept * self.step[1] / rows) + 1) * math.ceil(width / columns)
         if not striped:  # Tiles are cheap to decode again, so memory need not grow with the width.
             chunks = min(chunks, _TILED_CACHE_BYTES // (4 * len(self.weights) * math.prod(self._chunk_shape)))
-        self._chunks: Memo[Window, np.ndarray | None] = Memo(max(chunks, 4))
+        self._chunks: Memo[Window, _Chunk] = Memo(max(chunks, 4))
 
     def read(self, window: Window) -> np.ndarray:
         """Float32 (planes, rows, columns), NaN where masked or outside the image."""
@@ -66,12 +77,40 @@ class WorkingGrid:
             )
             source = Window(int(rows.min()), int(columns.min()), int(rows.max()) + 1, int(columns.max()) + 1)
             rows, columns = (rows - source.top).astype(np.uint32), (columns - source.left).astype(np.uint32)
-            values = _resample(self._read_binned(source), rows, row_weights, columns, column_weights)
+            binned, taps = self._read_binned(source), (rows, row_weights, columns, column_weights)
+            if (is_masked := np.isnan(binned[:1])).any():
+                values = _resample(np.nan_to_num(binned, copy=False), *taps)
+                _discount(values, _resample(is_masked.astype(np.float32), *taps)[0])
+            else:
+                values = _resample(binned, *taps)
         if inside == window:
             return values
         planes = self._blank(window)
         planes[:, *inside.slices_in(window)] = values
         return planes
+
+    def image_window(self, window: Window) -> Window:
+        """The image's pixels under a window. Windows that share out the working grid share out the image."""
+        whole, steps = self.raster.grid.window, 2 * self.step[::-1]
+        edges = zip(window.intersection(self.window), self.window, whole, steps, strict=True)
+        return Window(*(limit if edge == end else round(edge * step) for edge, end, limit, step in edges))
+
+    def valid(self, window: Window) -> np.ndarray:
+        """Which of the image's own pixels are valid in a window of them. Cheap once that ground has been read."""
+        valid = np.empty(window.shape, bool)
+        rows, columns = self._chunk_shape
+        for cell in window.cells(rows * self._bin_y, columns * self._bin_x):
+            top, left = cell.top // self._bin_y, cell.left // self._bin_x
+            (chunk,) = self._chunks.values([Window(top, left, top + rows, left + columns)], self._decode)
+            shared, cell = cell.intersection(window), cell.intersection(self.raster.grid.window)
+            if chunk.valid is None:
+                valid[shared.slices_in(window)] = chunk.planes is not None
+                continue
+            lines, part = shared.slices_in(cell)
+            bits = np.frombuffer(zlib.decompress(chunk.valid), np.uint8).reshape(cell.height, -1)
+            bits = np.unpackbits(bits[lines, part.start // 8 : -(-part.stop // 8)], axis=1)
+            valid[shared.slices_in(window)] = bits[:, part.start % 8 :][:, : shared.width]
+        return valid
 
     def _blank(self, window: Window) -> np.ndarray:
         return np.full((len(self.weights), *window.shape), np.nan, np.float32)
@@ -79,28 +118,32 @@ class WorkingGrid:
     def _read_binned(self, window: Window) -> np.ndarray:
         planes = np.empty((len(self.weights), *window.shape), np.float32)
         chunks = list(window.cells(*self._chunk_shape))
-        for chunk, values in zip(chunks, self._chunks.values(chunks, self._decode), strict=True):
+        for chunk, (values, _) in zip(chunks, self._chunks.values(chunks, self._decode), strict=True):
             shared = chunk.intersection(window)
             planes[:, *shared.slices_in(window)] = (
                 np.nan if values is None else values[:, *shared.slices_in(chunk)]
             )
         return planes
 
-    def _decode(self, chunk: Window) -> np.ndarray | None:
-        """The binned planes of a chunk, or None if all of it is masked."""
+    def _decode(self, chunk: Window) -> _Chunk:
         bin_y, bin_x = self._bin_y, self._bin_x
         top, left, bottom, right = chunk.intersection(self._binned)
         wanted = Window(top * bin_y, left * bin_x, bottom * bin_y, right * bin_x)
         window = wanted.intersection(self.raster.grid.window)
         values, valid = self.raster.read(window)
-        if valid is not None and not valid.any():
-            return None
-        planes = _mix_and_bin(values, self.weights, bin_y, bin_x)
-        if valid is not None:
-            # One masked pixel masks its bin, so no object is ever centred on a masked pixel.
-            masked = _mix_and_bin((~valid).view(np.uint8)[None], np.ones((1, 1), np.float32), bin_y, bin_x)
-            planes[:, masked[0] > 0] = np.nan
-        return planes
+        if valid is None:
+            return _Chunk(_mix_and_bin(values, self.weights, bin_y, bin_x))
+        if not valid.any():
+            return _Chunk(None)
+        planes = _mix_and_bin(values * valid, self.weights, bin_y, bin_x)
+        masked = _mix_and_bin((~valid).view(np.uint8)[None], np.ones((1, 1), np.float32), bin_y, bin_x)
+        _discount(planes, masked[0])
+        return _Chunk(planes, zlib.compress(np.packbits(valid, axis=1).tobytes(), 1))
+
+
+def _discount(planes: np.ndarray, masked_share: np.ndarray) -> None:
+    """Turn means in which masked pixels counted as zero into means of the others, in place."""
+    planes /= np.where(masked_share > _MAX_MASKED_SHARE, np.float32(np.nan), 1 - masked_share)
 
 
 def _round_up(value: int, multiple: int) -> int:

@@ -1,19 +1,21 @@
 """Finished tiles on disk, so that a run that is killed can go on where it was.
 
 The file is a line ``geoppd checkpoint <version> <key>`` and then a record for each tile: the length and CRC-32
-of its body, and the body, which is eight integers and three arrays. Whatever follows a damaged record is dropped.
+of its body, and the body, which is eight integers, two arrays and the tile's ground as WKB. Whatever follows a
+damaged record is dropped. Version 1 held coarse flags in place of the ground, which is then outlined again.
 """
 
 import os
 import struct
 import time
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import BinaryIO
 
 import numpy as np
+import shapely
 
 from geoppd.base.destination import reporting_failure
 from geoppd.base.errors import InputError
@@ -22,7 +24,7 @@ from geoppd.energy.candidates import CANDIDATE
 from geoppd.tiling.seams import Outcome
 from geoppd.tiling.tiles import TileResult
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 SAVE_EVERY_S = 3.0
 """A run shorter than this writes nothing."""
 
@@ -40,28 +42,37 @@ class Checkpoint:
 
     def __init__(self, path: Path, key: str) -> None:
         self._path = path
-        self._header = b"%s %d %s\n" % (_MAGIC, FORMAT_VERSION, key.encode())
+        self._first_header, self._header = (
+            b"%s %d %s\n" % (_MAGIC, version, key.encode()) for version in (1, FORMAT_VERSION)
+        )
         # Every checksum depends on the key, so two runs that write to one file cannot use each other's tiles.
         self._seed = zlib.crc32(self._header)
         self._sound_bytes = 0
         self._pending: list[TileResult] = []
         self._saved_at = time.monotonic()
 
-    def replay(self, tiles: Iterator[Window]) -> Iterator[TileResult]:
+    def replay(
+        self, tiles: Iterator[Window], ground_of: Callable[[Window], shapely.Geometry]
+    ) -> Iterator[TileResult]:
         """The saved results, for as long as they are whole and are those of `tiles` in order."""
         if not self._path.is_file():
             return
         with reporting_failure(self._path), self._path.open("rb") as file:
             header = file.readline(len(self._header))
             self._refuse_newer(header)
-            if header != self._header:
+            if header not in (self._first_header, self._header):
                 return
             for tile in tiles:
-                result = self._read(file)
-                if result is None or result.tile != tile:
+                body = _read_body(file, zlib.crc32(header))
+                if body is None or _SIZES.unpack_from(body)[:4] != tile:
                     return
-                self._sound_bytes = file.tell()
-                yield result
+                outcome, rest = _decode(body)
+                if header == self._header:
+                    self._sound_bytes = file.tell()
+                    yield TileResult(tile, outcome, shapely.from_wkb(rest))
+                else:  # The next save writes it anew.
+                    self._pending.append(TileResult(tile, outcome, ground_of(tile)))
+                    yield self._pending[-1]
 
     def add(self, result: TileResult) -> None:
         self._pending.append(result)
@@ -89,16 +100,6 @@ class Checkpoint:
         self._sound_bytes += sum(map(len, data))
         self._pending, self._saved_at = [], time.monotonic()
 
-    def _read(self, file: BinaryIO) -> TileResult | None:
-        frame = file.read(_FRAME.size)
-        if len(frame) < _FRAME.size:
-            return None
-        length, checksum = _FRAME.unpack(frame)
-        if not _SIZES.size <= length <= os.fstat(file.fileno()).st_size - file.tell():
-            return None
-        body = file.read(length)
-        return _decode(body) if zlib.crc32(body, self._seed) == checksum else None
-
     def _refuse_newer(self, header: bytes) -> None:
         version = header.removeprefix(_MAGIC + b" ").partition(b" ")[0]
         if header.startswith(_MAGIC) and version.isdigit() and int(version) > FORMAT_VERSION:
@@ -107,15 +108,25 @@ class Checkpoint:
             )
 
 
+def _read_body(file: BinaryIO, seed: int) -> bytes | None:
+    frame = file.read(_FRAME.size)
+    if len(frame) < _FRAME.size:
+        return None
+    length, checksum = _FRAME.unpack(frame)
+    if not _SIZES.size <= length <= os.fstat(file.fileno()).st_size - file.tell():
+        return None
+    body = file.read(length)
+    return body if zlib.crc32(body, seed) == checksum else None
+
+
 def _encode(result: TileResult) -> bytes:
-    tile, (objects, undecided), valid = result
-    sizes = _SIZES.pack(*tile, len(objects), len(undecided), *valid.shape)
-    return b"".join([sizes, objects.tobytes(), undecided.tobytes(), np.packbits(valid).tobytes()])
+    tile, (objects, undecided), ground = result
+    sizes = _SIZES.pack(*tile, len(objects), len(undecided), 0, 0)
+    return b"".join([sizes, objects.tobytes(), undecided.tobytes(), shapely.to_wkb(ground)])
 
 
-def _decode(body: bytes) -> TileResult:
-    *tile, objects, undecided, rows, columns = _SIZES.unpack_from(body)
+def _decode(body: bytes) -> tuple[Outcome, bytes]:
+    """The objects of a record, and what follows them."""
+    objects, undecided = _SIZES.unpack_from(body)[4:6]
     candidates = np.frombuffer(body, CANDIDATE, objects + undecided, _SIZES.size)
-    bits = np.frombuffer(body, np.uint8, offset=_SIZES.size + candidates.nbytes)
-    valid = np.unpackbits(bits, count=rows * columns).reshape(rows, columns).astype(bool)
-    return TileResult(Window(*tile), Outcome(candidates[:objects], candidates[objects:]), valid)
+    return Outcome(candidates[:objects], candidates[objects:]), body[_SIZES.size + candidates.nbytes :]

@@ -1,6 +1,10 @@
-"""The area that was surveyed, gathered from the tiles."""
+"""The area that was surveyed: polygons that hold every valid pixel, gathered from the tiles.
+
+Each part is outlined within a patch that is fixed to the image, so the whole does not depend on the tiles.
+"""
 
 import math
+from functools import cached_property
 
 import numpy as np
 import shapely
@@ -8,56 +12,112 @@ from rasterio import features
 
 from geoppd.base.window import Window
 from geoppd.raster import PixelGrid
+from geoppd.raster.plane import WorkingGrid
 
-_MAX_CELLS_A_SIDE = 2048
-_MIN_CELL = 4
+_PATCH_SIDE = 512
+# Corners in a whole image. Up to the first number they follow the pixels exactly; above it stairs are
+# straightened; and above the second, gaps are closed from the narrowest up.
+_EXACT_CORNERS, _MAX_CORNERS = 40_000, 2_000_000
+_MIN_PATCH_CORNERS, _MAX_PATCH_CORNERS = 64, 4096
+_STAIR_PX = 1.42
+# A straight edge across a patch has this many.
+_STAIR_CORNERS = 2 * _PATCH_SIDE
+_MERGE_EVERY = 256
 
 
 class Footprint:
-    """Which cells of a coarse lattice over the working grid have a valid pixel at their centre."""
+    """The union of the ground that tiles report, in image pixels."""
 
-    def __init__(self, area: Window) -> None:
-        cell = max(math.ceil(max(area.shape) / _MAX_CELLS_A_SIDE), _MIN_CELL)
-        self._edges = [np.append(np.arange(0, length, cell), length) for length in area.shape]
-        self._centres = [(edges[:-1] + edges[1:]) // 2 for edges in self._edges]
+    def __init__(self, grid: PixelGrid) -> None:
+        self._grid = grid
+        self._merged: list[shapely.Geometry] = []
+        self._pending: list[shapely.Geometry] = []
 
-    def blank(self, window: Window | None = None) -> np.ndarray:
-        """A flag for each cell centred in the window, or for all, set to not surveyed."""
-        rows, columns = self._centres if window is None else self.centres(window)
-        return np.zeros((len(rows), len(columns)), bool)
+    def add(self, ground: shapely.Geometry) -> None:
+        self._pending.append(ground)
+        if len(self._pending) >= _MERGE_EVERY:
+            self._merged.append(union(self._pending))
+            self._pending = []
 
-    def cells(self, window: Window) -> Window:
-        """The cells whose centres lie in a window of the working grid."""
-        top, bottom = self._centres[0].searchsorted((window.top, window.bottom)).tolist()
-        left, right = self._centres[1].searchsorted((window.left, window.right)).tolist()
-        return Window(top, left, bottom, right)
+    @cached_property
+    def _whole(self) -> shapely.Geometry:
+        return union(self._merged + self._pending)
 
-    def centres(self, window: Window) -> tuple[np.ndarray, np.ndarray]:
-        """The rows and the columns of those centres."""
-        cells = self.cells(window)
-        return self._centres[0][cells.top : cells.bottom], self._centres[1][cells.left : cells.right]
+    def share(self) -> float:
+        """How much of the image it covers."""
+        return self._whole.area / (self._grid.width * self._grid.height)
 
-    def share(self, valid: np.ndarray) -> float:
-        """How much of the image the valid cells cover."""
-        heights, widths = (np.diff(edges) for edges in self._edges)
-        return float(heights @ np.einsum("yx,x->y", valid, widths) / (heights.sum() * widths.sum()))
-
-    def outline(self, valid: np.ndarray, step: tuple[float, float], grid: PixelGrid) -> shapely.MultiPolygon:
-        """The valid cells as polygons on the map."""
-        if valid.all():
-            parts = [shapely.box(0, 0, valid.shape[1], valid.shape[0])]
-        else:
-            parts = [shapely.geometry.shape(part) for part, _ in features.shapes(valid.view(np.uint8), valid)]
-        rows, columns = self._edges[0] * step[1], self._edges[1] * step[0]
-        rows[-1], columns[-1] = grid.height, grid.width
-
-        def to_map(corners: np.ndarray) -> np.ndarray:
-            x = np.interp(corners[:, 0], np.arange(len(columns)), columns)
-            y = np.interp(corners[:, 1], np.arange(len(rows)), rows)
-            return np.column_stack(grid.to_map(x, y))
-
+    def outline(self) -> shapely.MultiPolygon:
+        """The same on the map."""
         # Extra vertices let long edges bend with control points, or later into another CRS.
-        outline = shapely.segmentize(shapely.MultiPolygon(parts), max(valid.shape) / 8)
-        return shapely.MultiPolygon(
-            list(shapely.get_parts(shapely.transform(outline, to_map))) if parts else []
+        outline = shapely.segmentize(self._whole, max(self._grid.window.shape) / 8)
+        outline = shapely.transform(outline, lambda xy: np.column_stack(self._grid.to_map(*xy.T)))
+        return shapely.MultiPolygon(list(shapely.get_parts(outline)))
+
+
+def valid_ground(grid: WorkingGrid, block: Window) -> shapely.Geometry:
+    """Polygons, in image pixels, around the valid pixels under a window of the working grid."""
+    area = grid.image_window(block)
+    if area.is_empty:
+        return shapely.MultiPolygon()
+    patches = math.prod(math.ceil(side / _PATCH_SIDE) for side in grid.raster.grid.window.shape)
+    exact, most = np.clip(
+        (_EXACT_CORNERS / patches, _MAX_CORNERS / patches), _MIN_PATCH_CORNERS, _MAX_PATCH_CORNERS
+    )
+    parts = []
+    for cell in area.cells(_PATCH_SIDE, _PATCH_SIDE):
+        patch = cell.intersection(area)
+        frame, valid = shapely.box(patch.left, patch.top, patch.right, patch.bottom), grid.valid(patch)
+        if valid.all():
+            parts.append(frame)
+        elif valid.any():
+            parts.append(_simplified(_traced(valid, patch, max(0.75 * most, _STAIR_CORNERS)), frame, exact, most))
+    return union(parts)
+
+
+def union(parts: list[shapely.Geometry]) -> shapely.Geometry:
+    """In one spelling, with no vertex left where the parts met."""
+    return shapely.normalize(shapely.simplify(shapely.normalize(_areas(shapely.union_all(parts))), 0))
+
+
+def _traced(valid: np.ndarray, patch: Window, most: float) -> shapely.Geometry:
+    """The outline of the pixels. If they are speckled, that of the smallest cells that make it simple enough."""
+    side = 1
+    while _count_corners(valid) > most:
+        even = np.pad(valid, [(0, length % 2) for length in valid.shape])
+        valid, side = even[::2, ::2] | even[1::2, ::2] | even[::2, 1::2] | even[1::2, 1::2], 2 * side
+    valid = np.ascontiguousarray(valid)
+    parts = [shapely.geometry.shape(part) for part, _ in features.shapes(valid.view(np.uint8), valid)]
+    return shapely.transform(
+        shapely.MultiPolygon(parts),
+        lambda xy: np.minimum(xy * side + (patch.left, patch.top), (patch.right, patch.bottom)),
+    )
+
+
+def _count_corners(valid: np.ndarray) -> int:
+    steps = np.diff(np.pad(valid, 1).view(np.int8), axis=0)
+    return int(np.abs(np.diff(steps, axis=1)).sum())
+
+
+def _simplified(
+    outline: shapely.Geometry, frame: shapely.Polygon, exact: float, most: float
+) -> shapely.Geometry:
+    """An outline with fewer corners that holds this one, if it has too many."""
+    corners, tolerance = shapely.count_coordinates(outline), _STAIR_PX
+    if corners <= exact:
+        return outline
+    while True:
+        wider = shapely.buffer(
+            shapely.simplify(outline, tolerance), tolerance, join_style="mitre", mitre_limit=2
         )
+        wider = _areas(shapely.intersection(wider, frame))
+        left = shapely.count_coordinates(wider)
+        if corners <= most and left > corners / 2:
+            return outline  # Straight edges have nothing to gain.
+        if left <= most:
+            return wider
+        tolerance *= 2
+
+
+def _areas(shape: shapely.Geometry) -> shapely.MultiPolygon:
+    return shapely.MultiPolygon([part for part in shapely.get_parts(shape) if part.area > 0])

@@ -12,7 +12,7 @@ from geoppd.base.memo import Memo
 from geoppd.base.window import Window
 from geoppd.energy.candidates import join, new_candidates
 from geoppd.raster.plane import WorkingGrid
-from geoppd.tiling.footprint import Footprint
+from geoppd.tiling.footprint import union, valid_ground
 from geoppd.tiling.seams import Chooser, Outcome
 
 BLOCK_ROWS, BLOCK_COLUMNS = 256, 512
@@ -61,11 +61,11 @@ def blocks_near(
 
 
 class TileResult(NamedTuple):
-    """What a tile decided and left open, and which of its footprint cells are valid."""
+    """What a tile decided and left open, and the valid ground, in image pixels, of the blocks that start in it."""
 
     tile: Window
     outcome: Outcome
-    valid: np.ndarray
+    ground: shapely.Geometry
 
 
 @dataclass(frozen=True)
@@ -80,21 +80,21 @@ class TileJob:
     propose: Callable[[np.ndarray, Window], np.ndarray]
     margin: int
     chooser: Chooser
-    footprint: Footprint
     wanted: np.ndarray | None = None
     # Tiles that split a block share the work on it.
-    _blocks: Memo[Window, tuple[np.ndarray, np.ndarray]] = field(default_factory=lambda: Memo(_BLOCKS_KEPT))
+    _blocks: Memo[Window, np.ndarray] = field(default_factory=lambda: Memo(_BLOCKS_KEPT))
 
     def __call__(self, tile: Window) -> TileResult:
         blocks = list(tile.cells(BLOCK_ROWS, BLOCK_COLUMNS))
-        found, valid, cells = [], self.footprint.blank(tile), self.footprint.cells(tile)
-        for block, (candidates, block_valid) in zip(
-            blocks, self._blocks.values(blocks, self._search), strict=True
-        ):
-            found.append(_centred_in(candidates, tile))
-            shared = self.footprint.cells(block.intersection(tile))
-            valid[shared.slices_in(cells)] = block_valid[shared.slices_in(self.footprint.cells(block))]
-        return TileResult(tile, self.chooser.choose_in_tile(join(found), self._interior(tile)), valid)
+        found = [_centred_in(candidates, tile) for candidates in self._blocks.values(blocks, self._search)]
+        return TileResult(
+            tile, self.chooser.choose_in_tile(join(found), self._interior(tile)), self.ground(tile)
+        )
+
+    def ground(self, tile: Window) -> shapely.Geometry:
+        blocks = (block for block in tile.cells(BLOCK_ROWS, BLOCK_COLUMNS) if self.wants(block))
+        starting = (block for block in blocks if block.top >= tile.top and block.left >= tile.left)
+        return union([valid_ground(self.grid, block) for block in starting])
 
     def wants(self, window: Window) -> bool:
         """Whether any block that the window touches has to be searched."""
@@ -104,19 +104,17 @@ class TileJob:
         columns = slice(window.left // BLOCK_COLUMNS, -(-window.right // BLOCK_COLUMNS))
         return bool(self.wanted[rows, columns].any())
 
-    def _search(self, block: Window) -> tuple[np.ndarray, np.ndarray]:
+    def _search(self, block: Window) -> np.ndarray:
         if not self.wants(block):
-            return new_candidates(), self.footprint.blank(block)
+            return new_candidates()
         # At the edge of the image a block shrinks, in steps that suit a network's strides.
         height, width = (-(-length // 16) * 16 for length in block.intersection(self.grid.window).shape)
         block = Window(block.top, block.left, block.top + height, block.left + width)
         padded = block.padded(self.margin)
         planes = self.grid.read(padded)
-        rows, columns = self.footprint.centres(block)
-        valid = ~np.isnan(planes[0][rows - padded.top][:, columns - padded.left])
-        if not valid.any() and np.isnan(planes[0][block.slices_in(padded)]).all():
-            return new_candidates(), valid
-        return self.propose(planes, block), valid
+        if np.isnan(planes[0][block.slices_in(padded)]).all():
+            return new_candidates()
+        return self.propose(planes, block)
 
     def _interior(self, tile: Window) -> Window:
         """The part of a tile that no other tile's candidates can reach."""

@@ -1,4 +1,5 @@
 import signal
+import sys
 
 import pytest
 from survey.colonies import FLAGS, OPTIONS, colony, start, wait_for
@@ -18,6 +19,7 @@ checkpoint.SAVE_EVERY_S = 0
 work = tiles.TileJob.__call__
 tiles.TileJob.__call__ = lambda job, tile: work(job, tile) if tile.top < 200 else threading.Event().wait()
 """
+needs_signals = pytest.mark.skipif(sys.platform == "win32", reason="Windows sends Ctrl-C to consoles only")
 
 
 @pytest.fixture(scope="module")
@@ -87,7 +89,7 @@ def test_other_work_is_not_resumed(image, output, unbroken, monkeypatch):
     saved = checkpoint.read_bytes()
     assert geoppd.detect_to_file(image, output, threshold=0.6, **TILED)["resumed_tiles"] == 0
     output.unlink()
-    checkpoint.write_bytes(saved.replace(b"checkpoint 1", b"checkpoint 2"))
+    checkpoint.write_bytes(saved.replace(b"checkpoint 2", b"checkpoint 3"))
     with pytest.raises(InputError, match="newer geoppd"):
         geoppd.detect_to_file(image, output, **TILED)
     checkpoint.write_bytes(saved)
@@ -106,6 +108,7 @@ def has_a_tile(folder):
     return any(path.stat().st_size > 20_000 for path in folder.rglob("*.geoppd-checkpoint"))
 
 
+@needs_signals
 def test_ctrl_c_waits_for_no_tile_and_leaves_only_the_checkpoint(image, output, unbroken):
     with start("detect", image, "-o", output, *FLAGS, "--tile-size", 100, "-q", prelude=STUCK) as process:
         try:
@@ -119,13 +122,14 @@ def test_ctrl_c_waits_for_no_tile_and_leaves_only_the_checkpoint(image, output, 
     assert resume(image, output, unbroken) > 0
 
 
-@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGKILL])
-def test_a_batch_goes_on_inside_an_image(image, tmp_path, unbroken, stop):
+@pytest.mark.parametrize("is_killed", [pytest.param(False, marks=needs_signals), True])
+def test_a_batch_goes_on_inside_an_image(image, tmp_path, unbroken, is_killed):
     with start("batch", image.parent, "-o", tmp_path, *FLAGS, "--tile-size", 100, prelude=STUCK) as process:
         try:
             wait_for(lambda: has_a_tile(tmp_path), process)
-            process.send_signal(stop)
-            assert process.wait(60) in (130, -signal.SIGKILL)
+            if not is_killed:
+                process.send_signal(signal.SIGINT)
+                assert process.wait(60) == 130
         finally:
             process.kill()
     assert not (tmp_path / "colony.gpkg").exists()

@@ -2,6 +2,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+from scipy import ndimage
 
 from geoppd.base.memo import Memo
 from geoppd.base.window import Window
@@ -46,8 +47,10 @@ def test_a_pixel_does_not_depend_on_the_window_and_stays_in_its_place(step):
         np.testing.assert_array_equal(grid.read(window), whole[:, *window.slices_in(padded)])
     inside = whole[:, 42:-42, 42:-42]
     rows, columns = np.indices(inside.shape[1:]) + 2.5
-    assert np.nanmax(np.abs(inside[0] / step[0] - columns)) < 0.1
-    assert np.nanmax(np.abs(inside[1] / step[1] - rows)) < 0.1
+    # Beside the hole a pixel is the mean of its valid part.
+    slack = np.where(ndimage.binary_dilation(np.isnan(inside[0]), np.ones((5, 5))), 0.5, 0.1)
+    assert not (np.abs(inside[0] / step[0] - columns) > slack).any()
+    assert not (np.abs(inside[1] / step[1] - rows) > slack).any()
     assert np.isnan(whole[0, 40 + int(305 / step[1]), 40 + int(510 / step[0])])
     assert np.isnan(inside[0]).mean() < 0.002
     assert np.isnan(whole[:, :40]).all()
