@@ -33,7 +33,7 @@ def check_destination(path: PathLike, *, overwrite: bool, inputs: Iterable[PathL
     not exist unless `overwrite` is set.
     """
     path = Path(path)
-    if _IS_WINDOWS and ntpath.isreserved(path.name):
+    if _IS_WINDOWS and ntpath.isreserved(f"./{path.name}"):
         raise OutputError(
             f'Windows allows no file called {path.name}. Choose a name without < > : " | ? or *, and not that of '
             "a device, such as CON or AUX."
@@ -214,7 +214,8 @@ def _moved(moves: Sequence[tuple[Path, Path]]) -> Iterator[None]:
 
 
 def _sync(path: Path, flags: int) -> None:
-    descriptor = os.open(path, flags)
+    # Windows would open it as text, and cut off a last byte that happens to be Ctrl-Z.
+    descriptor = os.open(path, flags | getattr(os, "O_BINARY", 0))
     try:
         os.fsync(descriptor)
     finally:
