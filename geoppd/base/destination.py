@@ -144,11 +144,11 @@ def staged(path: PathLike, *, keep_old: Callable[[Path], bool] | None = None) ->
 
 @contextmanager
 def setting_aside(
-    files: Sequence[Path], *, root: Path | None = None, when: float | None = None
+    files: Sequence[Path], *, root: Path | None = None, when: float | None = None, quietly: bool = False
 ) -> Iterator[None]:
     """Move a file and its sidecars to a dated folder in `root`, and say so. If the block fails, they come back.
 
-    By default `root` is their own folder, and `when` is now.
+    By default `root` is their own folder, and `when` is now. With `quietly`, the caller does the saying.
     """
     files = list(filter(is_taken, files))
     if not files:
@@ -167,6 +167,8 @@ def setting_aside(
             for empty in (folder, *folder.parents[: len(folder.relative_to(root).parts) - 1]):
                 empty.rmdir()
         raise
+    if quietly:
+        return
     warnings.warn(
         f"{main} may hold someone's own work, so it was moved to {folder / main.name}.",
         GeoppdWarning,

@@ -26,11 +26,19 @@ def stamp(path: PathLike) -> list[Any] | None:
             with urlopen(Request(os.fspath(path), method="HEAD"), timeout=_HTTP_TIMEOUT_S) as reply:
                 size, *versions = map(reply.headers.get, ("Content-Length", "Last-Modified", "ETag"))
             return [size, *versions] if any(versions) else None
-        status = Path(path).stat()
+        status = _status(Path(path))
     except OSError, ValueError:
         return None
     # The time of the last change of status gives away a program that puts the modification time back.
     return [status.st_size, status.st_mtime_ns, status.st_ctime_ns]
+
+
+def _status(path: Path) -> os.stat_result:
+    """On Windows, st_ctime is the time of the last change only for an open file, and otherwise that of creation."""
+    if os.name != "nt" or not path.is_file():
+        return path.stat()
+    with path.open("rb") as file:
+        return os.fstat(file.fileno())
 
 
 def file_digest(path: Path) -> str:

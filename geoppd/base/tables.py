@@ -150,8 +150,6 @@ def read_table(path: PathLike, *, needs: Sequence[Sequence[str]]) -> Table:
         it are passed over. Blank rows and repeats of the header are dropped.
     """
     path = Path(path)
-    if path.suffix.lower() in _SPREADSHEET_SUFFIXES:
-        raise InputError(f"{path} is a spreadsheet. Save it as 'CSV UTF-8' and give that file.")
     if path.suffix.lower() in IMAGE_SUFFIXES:
         raise InputError(
             f"{path} is an image, and a table or layer is needed here. To find its objects, use `geoppd detect`."
@@ -165,6 +163,11 @@ def read_table(path: PathLike, *, needs: Sequence[Sequence[str]]) -> Table:
             while chunk := list(islice(rows, _CHUNK_ROWS)):
                 chunks.append(_to_frame(chunk, places))
     except UnicodeDecodeError as error:
+        # Only now, since ImageJ gives plain text the suffix .xls.
+        if path.suffix.lower() in _SPREADSHEET_SUFFIXES:
+            raise InputError(
+                f"{path} is a spreadsheet. Save it as 'CSV UTF-8' and give that file."
+            ) from error
         raise InputError(f"{path} is not UTF-8 text. Save it as 'CSV UTF-8'.") from error
     except InputError:
         raise

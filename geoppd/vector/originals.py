@@ -1,4 +1,4 @@
-"""The id, position and class of each object as it was written, in about five bytes, so that edits can be told."""
+"""The id, position and class of each object as it was written, in about seven bytes, so that edits can be told."""
 
 import base64
 from collections.abc import Sequence

@@ -67,6 +67,12 @@ class ZoneLayer:
         if is_photo and top > -bottom:
             # A GIS draws a plain photo below the x axis, and other programs count rows down from it.
             return shapely.transform(self.shapes, lambda xy: xy * (1, -1))
+        if self.crs is None and self.files and crs is not None and crs.is_projected and self._is_in_degrees():
+            # As an exclusion, it would miss the image and leave nothing out.
+            raise InputError(
+                f"{self.source} has no CRS. Its coordinates look like degrees, and the image is in {crs.name}. "
+                "Assign the right CRS to it, which for a Shapefile is in its .prj."
+            )
         if crs is None or self.crs is None or self.crs == crs:
             return self.shapes
         if self.crs.is_geographic and max(top, -bottom) > 100:
@@ -82,6 +88,13 @@ class ZoneLayer:
         moved = reproject(self.shapes[shown], self.crs, crs)
         shapes[shown] = shapely.make_valid(moved, method="structure", keep_collapsed=False)
         return shapes
+
+    def _is_in_degrees(self) -> bool:
+        """In metres, these would be shapes of under a metre, beside the origin of the map."""
+        bounds = shapely.bounds(self.shapes)
+        return bool(
+            (np.abs(bounds) <= (360, 90, 360, 90)).all() and (bounds[:, 2:] - bounds[:, :2] < 1).all()
+        )
 
 
 def read_zones(source: LayerSource | ZoneLayer, column: str | None = None) -> ZoneLayer:

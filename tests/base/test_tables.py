@@ -74,6 +74,9 @@ def test_header_alone_is_an_empty_table(tmp_path):
 
 
 def test_spreadsheet_is_named_as_such(tmp_path):
+    (tmp_path / "Results.xls").write_text("x\ty\n1\t2\n")  # As ImageJ saves text.
+    assert len(read_table(tmp_path / "Results.xls", needs=[("x", "y")])) == 1
+    (tmp_path / "labels.xlsx").write_bytes(b"PK\x03\x04\x14\x00\xb5\xff")
     with pytest.raises(InputError, match="is a spreadsheet"):
         read_table(tmp_path / "labels.xlsx", needs=[("x", "y")])
 

@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import pytest
@@ -14,6 +15,7 @@ import geoppd
 from geoppd import GeoppdError, OutputError
 from geoppd.base import destination
 from geoppd.base.destination import check_destination, staged
+from geoppd.base.digests import stamp
 from geoppd.vector.result import read_result
 from geoppd.vector.writer import LayerWriter
 
@@ -82,6 +84,16 @@ def test_a_file_keeps_a_last_byte_that_is_ctrl_z(tmp_path):
     with staged(tmp_path / "a.fgb") as temporary:
         temporary.write_bytes(b"rows\x1a")
     assert (tmp_path / "a.fgb").read_bytes() == b"rows\x1a"
+
+
+def test_a_change_shows_though_the_time_of_modification_is_put_back(tmp_path):
+    (path := tmp_path / "a.tif").write_bytes(b"a")
+    status, before = path.stat(), stamp(path)
+    assert stamp(path) == before
+    time.sleep(0.05)  # A file's clock ticks coarsely.
+    path.write_bytes(b"b")
+    os.utime(path, ns=(status.st_atime_ns, status.st_mtime_ns))
+    assert stamp(path) != before
 
 
 def test_our_style_is_renewed_whatever_its_line_endings(tmp_path):

@@ -202,3 +202,10 @@ def test_points_are_placed_alike_in_parts_of_any_size(monkeypatch):
     expected = np.argwhere(shapely.intersects_xy(discs[:, None], *xy.T))
     assert sorted(np.column_stack(points_in(discs, xy)).tolist()) == expected.tolist()
     assert centres(geopandas.GeoDataFrame(geometry=discs)) == pytest.approx(xy[:20])
+
+
+def test_a_file_in_degrees_that_lost_its_crs_is_refused(image, tmp_path):
+    geopandas.GeoSeries([shapely.box(4.6, 43.4, 4.61, 43.41)], crs=4326).to_file(tmp_path / "roost.shp")
+    (tmp_path / "roost.prj").unlink()
+    with pytest.raises(geoppd.InputError, match="coordinates look like degrees"):
+        geoppd.detect(image, size=("30cm", "80cm"), exclude=tmp_path / "roost.shp")
