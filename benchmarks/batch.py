@@ -24,7 +24,7 @@ ALLOWED_RATIO, ALLOWED_S_AN_IMAGE, ALLOWED_RERUN_S = 1.5, 0.020, 3.0
 
 
 def make_images(folder: Path, images: int, side: int) -> None:
-    """A simulated mosaic, and the same pixels cut into files."""
+    """A simulated mosaic, and the same pixels as separate images, too far apart to be joined again."""
     rows = max(n for n in range(1, math.isqrt(images) + 1) if images % n == 0)
     columns = images // rows
     count = images * side * side // PIXELS_A_BIRD
@@ -40,7 +40,7 @@ def make_images(folder: Path, images: int, side: int) -> None:
             profile = mosaic.profile | {
                 "width": side,
                 "height": side,
-                "transform": mosaic.window_transform(window),
+                "transform": mosaic.window_transform(Window(2 * column * side, 2 * row * side, side, side)),
             }
             with rasterio.open(path, "w", **profile | {"blockxsize": 256, "blockysize": 256}) as image:
                 image.write(mosaic.read(window=window))

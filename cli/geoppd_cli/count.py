@@ -12,14 +12,32 @@ from geoppd_cli.wording import counted
 _ROWS_SHOWN = 40
 
 
+def _read_merges(_: click.Context, __: click.Parameter, texts: tuple[str, ...]) -> dict[str, list[str]]:
+    merges: dict[str, list[str]] = {}
+    for text in texts:
+        name, _equals, classes = (part.strip() for part in text.partition("="))
+        if not (name and classes):
+            raise click.BadParameter(f"{text!r} should be a name and its classes, as in adult=cow,bull.")
+        merges.setdefault(name, []).extend(classes.split(","))
+    return merges
+
+
 @click.command("count")
 @click.argument("result")
 @zone_options
+@click.option(
+    "--merge",
+    multiple=True,
+    callback=_read_merges,
+    metavar="NAME=A,B",
+    help="Count classes as one; repeat for more.",
+)
+@click.option("--leave-out", multiple=True, metavar="CLASS", help="A class not to count; repeat for more.")
 @click.option("-o", "--output", metavar="TABLE.csv", help="Write the table.")
 @overwrite_option
 @json_option
 def command(result: str, as_json: bool, **options: Any) -> None:
-    """Count a result's objects by zone, after any editing in a GIS.
+    """Count a result's objects by zone and class, after any editing in a GIS.
 
     Objects count where they lie now. Zones and exclusions are those of the detection, unless others are given.
 
@@ -27,6 +45,7 @@ def command(result: str, as_json: bool, **options: Any) -> None:
     Examples:
       geoppd count nests.gpkg
       geoppd count nests.gpkg --zones sections.gpkg --exclude roosts.gpkg -o counts.csv
+      geoppd count seals.gpkg --merge adult=cow,bull --leave-out rock
     """
     from geoppd.zones.table import table_rows
 
@@ -36,18 +55,33 @@ def command(result: str, as_json: bool, **options: Any) -> None:
         click.echo(json.dumps({**totals, "zones": rows}))
         return
     outside = f", and {totals['outside']:,} outside the zones or excluded" if totals["outside"] else ""
-    click.echo(f"{counted(totals['count'], 'object')}{outside}\n{describe_zones(rows)}")
+    left_out = f"; {totals['left_out']:,} left out by class" if totals.get("left_out") else ""
+    click.echo(
+        f"{counted(totals['count'], 'object')}{describe_classes(totals.get('classes'))}{outside}{left_out}"
+    )
+    if "doubt" in totals:
+        click.echo(f"  {totals['doubt']}")
+    click.echo(describe_zones(rows))
+
+
+def describe_classes(classes: dict[str, int] | None) -> str:
+    """What follows a count, such as " (pup 12, cow 0)"."""
+    return f" ({', '.join(f'{name} {count:,}' for name, count in classes.items())})" if classes else ""
 
 
 def describe_zones(rows: list[dict[str, Any]]) -> str:
     """The first rows of a zone table, in columns."""
-    width = max(4, *(len(row["zone"]) for row in rows[:_ROWS_SHOWN]))
-    lines = [f"  {'zone':<{width}} {'count':>10} {'per ha':>10} {'imaged':>7}"]
+    keys = [key for key in ("zone", "class") if key in rows[0]]
+    widths = {key: max(len(key), *(len(row[key]) for row in rows[:_ROWS_SHOWN])) for key in keys}
+    lines = [
+        f"  {' '.join(key.ljust(widths[key]) for key in keys)} {'count':>10} {'per ha':>10} {'imaged':>7}"
+    ]
     for row in rows[:_ROWS_SHOWN]:
         count = "not flown" if row["count"] is None else f"{row['count']:,}"
         density = "" if row["density_per_ha"] is None else f"{row['density_per_ha']:,.1f}"
         share = "" if row["share_imaged"] is None else f"{row['share_imaged']:.1%}"
-        lines.append(f"  {row['zone']:<{width}} {count:>10} {density:>10} {share:>7}".rstrip())
+        names = " ".join(row[key].ljust(widths[key]) for key in keys)
+        lines.append(f"  {names} {count:>10} {density:>10} {share:>7}".rstrip())
     if len(rows) > _ROWS_SHOWN:
-        lines.append(f"  and {len(rows) - _ROWS_SHOWN:,} more zones, in the CSV table or with --json")
+        lines.append(f"  and {len(rows) - _ROWS_SHOWN:,} more rows, in the CSV table or with --json")
     return "\n".join(lines)

@@ -11,6 +11,7 @@ from typing import Any
 
 from geoppd.base.destination import PathLike
 from geoppd.base.errors import InputError, SettingError
+from geoppd.base.file_names import without_secrets
 from geoppd.detection.settings import OPTIONS, Option
 
 _KEYS = (*OPTIONS, "tile_size", "workers", "scheduler", "format")
@@ -51,6 +52,8 @@ def read_config(path: PathLike) -> dict[str, Any]:
 def as_option(name: str, value: Any, folder: Path) -> Any:
     """A value as typed in a file in `folder`, in the form that the Python functions take."""
     option = OPTIONS.get(name, Option(""))
+    if option.is_file and "://" in value:
+        raise SettingError(f"{name} {without_secrets(value)} is not on disk. Download it, and name the file.")
     if option.is_file:
         return str(folder / Path(value.replace("\\", "/")).expanduser())
     if option.choices:

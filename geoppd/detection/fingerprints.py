@@ -1,6 +1,7 @@
 """Telling whether an image or the settings have changed."""
 
 import os
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
 
 # A GIS adds these when it shows an image. What they can change is in the header.
 _DERIVED = (".aux.xml", ".ovr")
+_WEIGHTS = (".onnx", ".model", ".npz")
 
 
 def image_digest(raster: Raster, *, by_content: bool = True) -> str | None:
@@ -35,8 +37,20 @@ def model_digest(model: Any) -> str | None:
     return file_digest(Path(model).expanduser()) if isinstance(model, str | os.PathLike) else None
 
 
+def maker_digest() -> str:
+    """Changes with the version of geoppd, and with the weights that it comes with."""
+    return digest([__version__, _weights_digest()])
+
+
+@cache
+def _weights_digest() -> str:
+    # Read as bytes, so that a batch with nothing to do loads no network.
+    files = Path(__file__).parents[1].rglob("*")
+    return digest(sorted(file_digest(file) for file in files if file.suffix in _WEIGHTS))
+
+
 def settings_digest(settings: Settings) -> str:
-    """Changes with the settings, the content of the files that they name, and the version of geoppd."""
+    """Changes with the settings, the content of the files that they name or imply, and the version."""
     settings = with_zones_read(settings)
     numbers = [name for name, option in OPTIONS.items() if option.kind is float]
     values: dict[str, Any] = vars(settings) | {
@@ -48,4 +62,6 @@ def settings_digest(settings: Settings) -> str:
         "exclude": settings.exclude and settings.exclude.digest,
         "zone_column": None,
     }
+    if settings.model is None and settings.evidence != "contrast":
+        values["model"] = _weights_digest()
     return digest(values | {name: float(values[name]) for name in numbers if values[name] is not None})

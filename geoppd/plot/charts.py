@@ -9,8 +9,8 @@ from matplotlib.ticker import MaxNLocator
 
 from geoppd.base.destination import PathLike
 from geoppd.plot.axes import ACCENT, axes_or_new
-from geoppd.plot.batch_tables import read_counts
 from geoppd.plot.placed import ResultSource, place
+from geoppd.survey.tables import read_counts
 from geoppd.survey.trends import plot_trends
 
 _CHART_INCHES = 5.0, 3.0

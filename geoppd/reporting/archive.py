@@ -10,15 +10,14 @@ import pandas
 
 from geoppd.base.errors import GeoppdWarning, InputError
 from geoppd.base.presence import is_file
-from geoppd.plot.batch_tables import read_counts, read_summary
 from geoppd.plot.placed import place_survey
 from geoppd.reporting.figures import trend_figure
 from geoppd.reporting.methods import describe_methods
 from geoppd.reporting.single import MOST_ROWS, describe_result
 from geoppd.reporting.wording import without_folders
 from geoppd.results.survey import read_survey
-from geoppd.survey.folder import COUNTS, SUMMARY, ResultFolder
-from geoppd.survey.state import Journal
+from geoppd.survey.folder import COUNTS, SUMMARY
+from geoppd.survey.tables import read_batch
 from geoppd.survey.trends import MOST_PANELS, has_trend
 from geoppd.vector.record import DetectionRecord
 from geoppd.vector.result import read_record
@@ -31,9 +30,7 @@ def describe_batch(root: Path) -> dict[str, Any]:
             f"{root} does not hold a batch's {SUMMARY} and {COUNTS}. Give the folder that `geoppd batch` wrote, "
             "once it has finished, or give one result."
         )
-    summary, counts = read_summary(root), read_counts(root)
-    summary["edited"] = summary["edited"].str.lower() == "true"
-    _count_edits(root, summary, counts)
+    summary, counts = read_batch(root)
     is_done = summary["status"].str.lower() == "ok"
     done, failed = summary[is_done], summary[~is_done]
     dates = sorted(set(done["date"]) - {""})
@@ -55,22 +52,6 @@ def describe_batch(root: Path) -> dict[str, Any]:
 
 def _table(frame: pandas.DataFrame) -> dict[str, Any]:
     return {"rows": table_rows(frame.head(MOST_ROWS)), "total": len(frame)}
-
-
-def _count_edits(root: Path, summary: pandas.DataFrame, counts: pandas.DataFrame) -> None:
-    """Bring the tables up to date with results that were edited after the batch wrote them."""
-    folder = ResultFolder(root, Journal(root))
-    rows_of = counts.groupby("image").groups
-    for row, image, output in summary[["image", "output"]].itertuples():
-        record = folder.journal.records.get(output)
-        if record is None or folder.stamps(output) == record.stamps or not folder.others_work(output):
-            continue
-        table = read_survey(root / output).table
-        summary.loc[row, ["count", "edited"]] = table.attrs["geoppd"]["count"], True
-        rows = rows_of.get(image, [])
-        counts.loc[rows, "count"] = counts.loc[rows, "zone"].map(
-            table.set_index("zone")["count"].astype(float)
-        )
 
 
 def _sites(done: pandas.DataFrame) -> pandas.DataFrame:

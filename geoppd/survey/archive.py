@@ -3,26 +3,21 @@
 import os
 import re
 import unicodedata
-from collections.abc import Container, Iterator
+from collections import Counter
+from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 from typing import Any, NamedTuple
 
-from geoppd.base.errors import InputError
-from geoppd.base.file_names import IMAGE_SUFFIXES
+from geoppd.base.destination import SET_ASIDE
+from geoppd.base.file_names import IMAGE_SUFFIXES, is_hidden
+from geoppd.raster.gdal import PROPRIETARY
 from geoppd.survey.dates import date_in_name, is_year
 
-# These cannot be read, and fail with advice, which is better than leaving a survey out.
-_PROPRIETARY_SUFFIXES = (".ecw", ".sid")
 _SIDECAR = re.compile(
     r"\.(aux\.xml|aux|ovr|msk|prj|wld|rpb|hdr|tfw|tifw|tiffw|jgw|jpgw|jpegw|pgw|pngw|j2w)$", re.I
 )
 _DATE_FOLDERS = re.compile(r"^(?:[\d_. -]*(?:19|20)\d\d[\d_. -]*/(?:\d\d?/){0,2})+")
-_ELEVATION_WORDS = {"dsm", "dtm", "dem", "chm", "ndsm", "elevation", "height", "heights", "mns", "mnt", "dgm"}
-_ELEVATION_NODATA = (-9999, -32767, -32768)
-_PICTURE_WORDS = {"hillshade", "preview", "thumbnail"}
-_MAKER_TAGS = ("Software", "TIFFTAG_SOFTWARE", "COMMENT")
-_SYSTEM_FOLDERS = ("__MACOSX", "$RECYCLE.BIN", "System Volume Information", "@eaDir")
 
 
 @dataclass(frozen=True)
@@ -34,13 +29,19 @@ class Entry:
     image
         Its name in the tables and in the saved state: a path relative to the archive, with forward slashes.
     source
-        Its absolute path, or its URL.
+        Its absolute path or its URL, or for a mosaic of many files their `mosaic_path`.
     mirror
         Its place under the folder of results, still with its own suffix.
     options
         Settings of its own, from a manifest.
     origin
         Where those were given, for messages.
+    is_named, has_own_site
+        Whether a manifest names this very file, and whether it gives the site.
+    members
+        For a mosaic of many files, the path of each by its name.
+    frame
+        For a raw drone photo, its `Place`.
     """
 
     image: str
@@ -50,6 +51,14 @@ class Entry:
     date: str
     options: dict[str, Any] = field(default_factory=dict)
     origin: str = ""
+    is_named: bool = False
+    has_own_site: bool = False
+    members: dict[str, str] = field(default_factory=dict)
+    frame: Sequence[float] | None = None
+
+    @property
+    def files(self) -> list[str]:
+        return list(self.members.values()) or [self.source]
 
 
 class PassedOver(NamedTuple):
@@ -57,25 +66,24 @@ class PassedOver(NamedTuple):
     reason: str
 
 
-def walk(archive: Path, known: Container[str], ours: Container[Path]) -> tuple[list[Entry], list[PassedOver]]:
-    """The images under a folder, in order of path, and everything else with the reason for leaving it out.
+def walk(archive: Path, ours: Container[Path] = ()) -> tuple[list[Entry], list[PassedOver]]:
+    """The image files under a folder, in order of path, and everything else with the reason for leaving it out.
 
-    Images that are `known` from an earlier run are not opened again. Files that are `ours` are not listed.
+    Files that are `ours` are not listed.
     """
-    entries, passed_over = [], []
+    sources, names, passed_over = [], [], []
     for path, reason in _files(archive, archive, set()):
         if path in ours:
             continue
-        name = path.relative_to(archive).as_posix()
         # A name that is not valid UTF-8 can be neither opened by GDAL nor written in a table.
-        shown = name.encode(errors="replace").decode()
-        if reason := reason or (None if name in known else _why_not_a_photo(path)):
+        shown = path.relative_to(archive).as_posix().encode(errors="replace").decode()
+        if reason := reason or _why_not_an_image(path):
             passed_over.append(PassedOver(shown, reason))
         else:
-            entries.append(
-                Entry(shown, str(path), PurePosixPath(shown), *site_and_date(PurePosixPath(shown)))
-            )
-    return entries, passed_over
+            sources.append(str(path))
+            names.append(PurePosixPath(shown))
+    found = zip(sources, names, sites_and_dates(names), strict=True)
+    return [Entry(str(name), source, name, *visit) for source, name, visit in found], passed_over
 
 
 def _files(folder: Path, archive: Path, walked: set[Path]) -> Iterator[tuple[Path, str | None]]:
@@ -88,8 +96,10 @@ def _files(folder: Path, archive: Path, walked: set[Path]) -> Iterator[tuple[Pat
         return
     for child in children:
         path = folder / child.name
-        if child.name.startswith(".") or child.name in _SYSTEM_FOLDERS:
+        if is_hidden(child.name):
             yield path, "hidden"
+        elif child.name == SET_ASIDE:
+            yield path, "files that were set aside"
         elif (
             not path.is_dir()
         ):  # A link that may not be followed is tried as an image, and its failure listed.
@@ -102,33 +112,22 @@ def _files(folder: Path, archive: Path, walked: set[Path]) -> Iterator[tuple[Pat
             yield from _files(path, archive, walked)
 
 
-def _why_not_a_photo(path: Path) -> str | None:
+def _why_not_an_image(path: Path) -> str | None:
     if _SIDECAR.search(path.name):
         return "sidecar"
-    if path.suffix.lower() not in IMAGE_SUFFIXES + _PROPRIETARY_SUFFIXES:
-        return "not an image"
-    words = set(_words(path.stem))
-    if named := words & _PICTURE_WORDS:
-        return f"named as a {min(named)}"
-    from geoppd.raster import gdal
-
-    try:
-        with gdal.reading(path.name), gdal.open_dataset(str(path)) as dataset:
-            tags, bands = dataset.tags(), [tag.name for tag in dataset.colorinterp]
-            has_heights = bool(bands) and dataset.dtypes[0] != "uint8" and dataset.nodata in _ELEVATION_NODATA
-            words.update(_words(dataset.descriptions[0] or "") if bands else [])
-    except InputError, UnicodeError:
-        return None  # It is listed as failed, with the cause.
-    if any(tags.get(tag, "").lower().startswith(("geoppd", "matplotlib")) for tag in _MAKER_TAGS):
-        return "a picture or plot of results"
-    words.update(_words(path.parent.name)[-1:])
-    if len(bands) - bands.count("alpha") == 1 and (words & _ELEVATION_WORDS or has_heights):
-        return "elevation model"
-    return None
+    return None if path.suffix.lower() in (*IMAGE_SUFFIXES, *PROPRIETARY) else "not an image"
 
 
-def _words(name: str) -> list[str]:
-    return [word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", name)]
+def sites_and_dates(images: Sequence[PurePosixPath]) -> list[tuple[str, str]]:
+    """`site_and_date` of each, but 2024.tif among tiles numbered to 9999.tif has no date of its own."""
+    shapes = [(image.parent, re.sub(r"\d", "0", image.stem)) for image in images]
+    lead: Counter[tuple[PurePosixPath, str]] = Counter()
+    for image, shape in zip(images, shapes, strict=True):
+        lead[shape] += 1 if is_year(image.stem) or date_in_name(image.stem)[0] else -1
+    return [
+        site_and_date(image if lead[shape] >= 0 else image.parent / "file")
+        for image, shape in zip(images, shapes, strict=True)
+    ]
 
 
 def site_and_date(image: PurePosixPath) -> tuple[str, str]:

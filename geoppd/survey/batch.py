@@ -1,5 +1,6 @@
 """`geoppd.batch`: every image of an archive, once."""
 
+import logging
 import os
 import time
 import warnings
@@ -15,21 +16,33 @@ from geoppd.base.checks import check_choice
 from geoppd.base.destination import PathLike, reporting_failure
 from geoppd.base.digests import file_digest
 from geoppd.base.errors import GeoppdError, GeoppdWarning, InputError, OutputError, SettingError
-from geoppd.base.file_names import IMAGE_SUFFIXES
+from geoppd.base.file_names import IMAGE_SUFFIXES, without_secrets
 from geoppd.base.presence import exists
 from geoppd.base.tables import write_table
 from geoppd.detection.config import with_config
 from geoppd.detection.settings import Settings
-from geoppd.results.survey import read_survey
+from geoppd.raster.gdal import is_remote
 from geoppd.survey.archive import Entry, PassedOver, walk
+from geoppd.survey.flights import Flights
 from geoppd.survey.folder import COUNTS, PASSED_OVER, SUMMARY, TRENDS, ResultFolder
 from geoppd.survey.manifest import read_manifest
+from geoppd.survey.places import place_of_image
 from geoppd.survey.plan import FAIL, KEEP, RUN, Task, plan
 from geoppd.survey.state import Journal, JournalEntry, locked
-from geoppd.survey.summary import long_table, summary_table
+from geoppd.survey.summary import (
+    CLASS_PREFIX,
+    class_columns,
+    long_table,
+    overlapping_frames,
+    recounted,
+    summary_table,
+)
 from geoppd.survey.trends import has_trend, save_trends
 from geoppd.vector.formats import FORMATS
-from geoppd.zones.table import table_rows
+from geoppd.vector.record import DetectionRecord
+from geoppd.vector.result import read_record
+
+_logger = logging.getLogger(__name__)
 
 # While a batch runs, the summary is rewritten this often at most, and never for over 2% of the time.
 _SUMMARY_EVERY_S = 10.0
@@ -53,6 +66,8 @@ def batch(
 ) -> pandas.DataFrame:
     """Detect the objects in every image of an archive that has no up-to-date result.
 
+    The tiles and band files of one flight are one image.
+
     Parameters
     ----------
     archive
@@ -64,7 +79,8 @@ def batch(
     overwrite
         Where a result must be redone and someone has edited it, move it to ``set-aside`` rather than fail.
     dry_run
-        Write nothing, and give the plan: `image`, `action` (run, keep or fail), `reason` and `output`.
+        Write nothing, and give the plan: `image`, `action` (run, keep or fail), `reason`, `output`, and the
+        `members` of any mosaic of many files.
     config, tile_size, workers, scheduler, progress, **options
         As for `geoppd.detect`. A manifest's cells win over these.
 
@@ -73,7 +89,9 @@ def batch(
     pandas.DataFrame
         The summary, with a row for each image. One that fails raises nothing: look at `status` and `error`.
         ``attrs["geoppd"]`` holds the total `count`, and how many images were `run`, `kept`, `failed` and
-        `passed_over`.
+        `passed_over`. Overlapping raw drone photos are not in the total, which is None if there is nothing
+        else; `frames` says how many there are. With classes, the totals also have `classes`. Where flights
+        of one site and date overlap, `repeats` says about how much of the total is due to that.
     """
     suffix = "." + str(format).lower().removeprefix(".")
     check_choice("format", suffix[1:], [name[1:] for name in FORMATS])
@@ -81,6 +99,10 @@ def batch(
         raise SettingError(
             f"The archive must be a folder or a manifest, not a {type(archive).__name__}. To run chosen images, "
             "list them in a CSV table with the column 'image', and give its path."
+        )
+    if is_remote(os.fspath(archive)):
+        raise InputError(
+            f"{without_secrets(str(archive))} is not on disk. List addresses in a manifest here."
         )
     archive, root = (Path(path).expanduser().resolve() for path in (archive, output))
     if not exists(archive) or (archive.is_file() and archive.suffix.lower() in IMAGE_SUFFIXES):
@@ -94,11 +116,13 @@ def batch(
         folder = ResultFolder(root, journal)
         if not dry_run:
             folder.finish_moves()
-        entries, passed_over = _find_images(archive, folder) if listed is None else (listed, [])
+        flights = Flights(root)
+        entries, passed_over = _find_images(archive, listed, flights, folder)
         tasks = plan(entries, options, folder, suffix, overwrite=overwrite)
-        _warn_of_edits_left_out(tasks, folder)
+        _warn_of_edits_left_out(tasks, passed_over, folder, suffix)
         if dry_run:
             return _with_totals(_plan_table(tasks, passed_over), tasks, passed_over)
+        flights.save()
         tables = _Tables(folder, tasks, [archive])
         for task in tasks:
             if task.action == KEEP:
@@ -113,36 +137,59 @@ def batch(
                     progress(share, count)
 
             Runner(folder, tasks, overwrite=overwrite, tile_size=tile_size).run(workers, scheduler, report)
-        summary = tables.write_all()
+        summary, counts = tables.write_all()
         if not any(task.action == FAIL for task in tasks):
             folder.discard_drafts()
-    return _with_totals(summary, tasks, passed_over)
+    if folder.has_retired:
+        _logger.warning(
+            "The tables now hold only counts made by this geoppd. What an earlier one made, and this one has "
+            "redone, is in %s.",
+            folder.aside,
+        )
+    _with_totals(summary, tasks, passed_over)
+    if "count_once" in counts and (repeats := round((counts["count"] - counts["count_once"]).sum())):
+        summary.attrs["geoppd"]["repeats"] = repeats
+    return summary
 
 
-def _find_images(archive: Path, folder: ResultFolder) -> tuple[list[Entry], list[PassedOver]]:
-    known = {record.image for record in folder.journal.records.values() if record.image}
-    entries, passed_over = walk(archive, known, folder.own_files())
+def _find_images(
+    archive: Path, listed: list[Entry] | None, flights: Flights, folder: ResultFolder
+) -> tuple[list[Entry], list[PassedOver]]:
+    files, others = walk(archive, folder.own_files()) if listed is None else (listed, [])
+    entries, left_out = flights.join(files)
+    passed_over = sorted(others + left_out)
     if not entries:
         example = "; {} was passed over: {}".format(*passed_over[0]) if passed_over else ""
         raise InputError(f"{archive} holds no images ({', '.join(IMAGE_SUFFIXES)}){example}.")
     return entries, passed_over
 
 
-def _warn_of_edits_left_out(tasks: Sequence[Task], folder: ResultFolder) -> None:
-    """The tables count the layers of one format, and someone may have edited those of another."""
-    outputs = {task.entry.image: task.output for task in tasks}
+def _warn_of_edits_left_out(
+    tasks: Sequence[Task], passed_over: Sequence[PassedOver], folder: ResultFolder, suffix: str
+) -> None:
+    """Someone may have edited a layer that the tables no longer count: of another format, or of other files."""
+    outputs = {task.output for task in tasks}
+    present = {name for task in tasks for name in task.entry.members or [task.entry.image]}
+    present.update(file for file, _ in passed_over)
     edited = [
         output
         for output, record in folder.journal.records.items()
-        if outputs.get(record.image or "", output) != output
+        if output not in outputs
+        and not present.isdisjoint(record.members or [record.image])
         and folder.stamps(output) != record.stamps
         and folder.others_work(output)
     ]
     if edited:
         more = f", like {len(edited) - 1:,} more" if len(edited) > 1 else ""
+        story = (
+            "count its ground as part of another layer, without those edits. It stays as it is: make the edits "
+            "again in the layer that summary.csv names, and then move it away"
+            if edited[0].endswith(suffix)
+            else "count the layers of another format, without those edits. To count them, run again with "
+            f"--format {Path(edited[0]).suffix[1:]}"
+        )
         warnings.warn(
-            f"{folder.root / edited[0]} has been edited{more}, and this run's tables count the layers of another "
-            f"format, without those edits. To count them, run again with --format {Path(edited[0]).suffix[1:]}.",
+            f"{folder.root / edited[0]} has been edited{more}, and this run's tables {story}.",
             GeoppdWarning,
             stacklevel=4,
         )
@@ -152,16 +199,12 @@ def _catch_up(task: Task, folder: ResultFolder) -> None:
     """Count a result again if someone has changed it, and remember any new stamps."""
     assert task.record is not None
     try:
+        layer, facts = folder.root / task.output, task.record.facts
         if (stamps := folder.stamps(task.output)) != task.record.stamps:
-            table = read_survey(folder.root / task.output).table
-            facts = task.record.facts | {
-                "count": table.attrs["geoppd"]["count"],
-                "edited": bool(folder.others_work(task.output)),
-                "zones": [
-                    row for row in table_rows(table) if task.settings.zones and row["count"] is not None
-                ],
-            }
-            task.record = replace(task.record, stamps=stamps, facts=facts)
+            facts = recounted(facts, layer) | {"edited": bool(folder.others_work(task.output))}
+        if "place" not in facts and isinstance(made := read_record(layer), DetectionRecord):
+            facts = facts | {"place": place_of_image(made.image)}  # Version 1 of the state has none.
+        task.record = replace(task.record, stamps=stamps, facts=facts)
         if task.record != folder.journal.records[task.output]:
             folder.journal.add(task.record, sync=False)
     except GeoppdError as error:
@@ -183,20 +226,21 @@ class _Tables:
                 self.write(SUMMARY, summary_table(self._tasks))
             self._due = started + max(_SUMMARY_EVERY_S, _SUMMARY_PAUSE_FACTOR * (time.monotonic() - started))
 
-    def write_all(self) -> pandas.DataFrame:
-        summary, counts = summary_table(self._tasks), long_table(self._tasks)
+    def write_all(self) -> tuple[pandas.DataFrame, pandas.DataFrame]:
+        summary, counts = summary_table(self._tasks), long_table(self._tasks, self._folder.root)
         self.write(SUMMARY, summary)
         self.write(COUNTS, counts)
         picture, records = self._folder.root / TRENDS, self._folder.journal.records
         facts = {"counts": records[COUNTS].files[COUNTS]}
         if not has_trend(counts):
             if TRENDS in records and not self._folder.others_work(TRENDS):
+                self._folder.retire(TRENDS)
                 picture.unlink(missing_ok=True)
         elif not (picture.exists() and TRENDS in records and records[TRENDS].facts == facts):
             with reporting_failure(picture):
                 save_trends(counts, self._folder.draft(TRENDS))
             self._folder.put(JournalEntry(TRENDS, facts=facts))
-        return summary
+        return summary, counts
 
     def write(self, name: str, table: pandas.DataFrame) -> None:
         draft, record = self._folder.draft(name), self._folder.journal.records.get(name)
@@ -213,18 +257,30 @@ def _plan_table(tasks: Sequence[Task], passed_over: Sequence[PassedOver]) -> pan
         for task in tasks
     ]
     rows += [(file, "pass over", reason, "", "", "") for file, reason in passed_over]
-    return pandas.DataFrame(rows, columns=["image", "action", "reason", "site", "date", "output"])
+    table = pandas.DataFrame(rows, columns=["image", "action", "reason", "site", "date", "output"])
+    if any(task.entry.members for task in tasks):
+        table["members"] = [list(task.entry.members) for task in tasks] + [[] for _ in passed_over]
+    if frames := overlapping_frames(tasks):
+        table["in_total"] = ~table["image"].isin(frames) & (table["action"] != "pass over")
+    return table
 
 
 def _with_totals(
     table: pandas.DataFrame, tasks: Sequence[Task], passed_over: Sequence[PassedOver]
 ) -> pandas.DataFrame:
     actions = [task.action for task in tasks]
-    table.attrs["geoppd"] = {
-        "count": sum(task.record.facts["count"] for task in tasks if task.record is not None),
+    frames = overlapping_frames(tasks)
+    added = [task.record.facts for task in tasks if task.record and task.entry.image not in frames]
+    totals: dict[str, Any] = {
+        "count": sum(facts["count"] for facts in added) if added or not frames else None,
         "run": actions.count(RUN),
         "kept": actions.count(KEEP),
         "failed": actions.count(FAIL),
         "passed_over": len(passed_over),
     }
+    if frames:
+        totals["frames"] = len(frames)
+    if not (classes := class_columns(added)).empty:
+        totals["classes"] = {name.removeprefix(CLASS_PREFIX): int(n) for name, n in classes.sum().items()}
+    table.attrs["geoppd"] = totals
     return table

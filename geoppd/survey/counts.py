@@ -1,12 +1,14 @@
 """`geoppd.count`: the table of count, density and share imaged for each zone."""
 
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import pandas
 
 from geoppd.base.destination import PathLike, check_destination
-from geoppd.base.errors import OutputError
+from geoppd.base.errors import OutputError, SettingError
 from geoppd.base.tables import write_table
+from geoppd.results.classes import classes_of, regrouped, table_by_class
 from geoppd.results.survey import read_survey
 from geoppd.vector.layers import LayerSource
 from geoppd.vector.result import result_file
@@ -19,10 +21,12 @@ def count(
     zones: LayerSource | None = None,
     exclude: LayerSource | None = None,
     zone_column: str | None = None,
+    merge: Mapping[str, Sequence[str]] | None = None,
+    leave_out: Sequence[str] = (),
     output: PathLike | None = None,
     overwrite: bool = False,
 ) -> pandas.DataFrame:
-    """Count a result's objects by zone, going by where they lie now, so that edits made in a GIS count.
+    """Count a result's objects by zone and class, going by where they lie now, so that edits made in a GIS count.
 
     Parameters
     ----------
@@ -32,6 +36,10 @@ def count(
         Polygons in any CRS. By default, those that the detection was run with.
     zone_column
         The column that names the zones, if it has an unusual name.
+    merge
+        Classes to count as one, under a name for each set: ``{"adult": ["cow", "bull"]}``.
+    leave_out
+        Classes that are not wanted, and are in no count.
     output, overwrite
         Also write the table as CSV, and whether that may replace a file.
 
@@ -41,6 +49,8 @@ def count(
         A row for each zone, or one called "all": `zone`, `count` (missing where nothing was imaged),
         `density_per_ha`, `share_imaged`, `area_m2` (imaged) and `zone_area_m2`. ``attrs["geoppd"]`` holds the
         total `count`, which takes an object in overlapping zones once, and the number `outside` the zones.
+        With classes there is a row for each zone and `class`, and the totals have `classes` and any `left_out`.
+        They also have the detector's `doubt`, if it had one.
     """
     layer = None if zones is None else read_zones(zones, zone_column)
     exclusions = None if exclude is None else read_exclusions(exclude)
@@ -49,7 +59,25 @@ def count(
             raise OutputError(f"The table {output} is written as CSV: end its name in .csv.")
         drawn = [file for given in (layer, exclusions) if given is not None for file in given.files]
         check_destination(output, overwrite=overwrite, inputs=[result_file(result), *drawn])
-    table = read_survey(result, zones=layer, exclude=exclusions).table
+    survey = read_survey(result, zones=layer, exclude=exclusions)
+    classes = classes_of(survey)
+    if merge or leave_out:
+        if classes is None:
+            raise SettingError(
+                f"{result} has no classes to merge or leave out. They stand in a column 'class'."
+            )
+        sets = {name: _as_list(names) for name, names in (merge or {}).items()}
+        classes = regrouped(classes, sets, _as_list(leave_out))
+    table = table_by_class(survey, classes)
+    totals = table.attrs["geoppd"]
+    if leave_out:
+        totals["left_out"] = len(survey.objects) - totals["count"]
+    if survey.detection and survey.detection.summary.doubt:
+        totals["doubt"] = survey.detection.summary.doubt
     if output is not None:
         write_table(output, table)
     return table
+
+
+def _as_list(names: Sequence[str]) -> list[str]:
+    return [names] if isinstance(names, str) else list(map(str, names))

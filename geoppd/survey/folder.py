@@ -15,10 +15,18 @@ from itertools import chain, count
 from pathlib import Path, PurePosixPath
 from typing import Any
 
-from geoppd.base.destination import STAGING_PREFIX, PathLike, check_destination, is_taken, reporting_failure
+from geoppd.base.destination import (
+    SET_ASIDE,
+    STAGING_PREFIX,
+    PathLike,
+    check_destination,
+    is_taken,
+    reporting_failure,
+)
 from geoppd.base.digests import digest, file_digest
 from geoppd.base.errors import GeoppdWarning, OutputError
 from geoppd.base.tables import fold
+from geoppd.detection.fingerprints import maker_digest
 from geoppd.survey.archive import Entry
 from geoppd.survey.state import STATE_FOLDER, Journal, JournalEntry
 from geoppd.vector.formats import FORMATS, SHAPEFILE_PARTS
@@ -26,14 +34,15 @@ from geoppd.vector.record import sidecar_path
 from geoppd.vector.style import is_users_style
 
 SUMMARY, COUNTS, PASSED_OVER, TRENDS = TABLES = ("summary.csv", "counts.csv", "passed_over.csv", "trends.png")
-SET_ASIDE = "set-aside"
 
 
 class ResultFolder:
     def __init__(self, root: Path, journal: Journal) -> None:
         self.root, self.journal = root, journal
         self._work = root / STATE_FOLDER / "work"
-        self._aside = root / SET_ASIDE / time.strftime("%Y-%m-%d_%H%M%S")
+        self.aside = root / SET_ASIDE / time.strftime("%Y-%m-%d_%H%M%S")
+        self.has_retired = False
+        """Whether anything that another geoppd or another default detector made has been set aside."""
 
     def own_files(self) -> set[Path]:
         files = {self.root / STATE_FOLDER}
@@ -45,10 +54,20 @@ class ResultFolder:
     def name_outputs(self, entries: Sequence[Entry], suffix: str) -> list[str]:
         """An output for each image: a.tif gives a.gpkg, or a.tif.gpkg where another image has that stem too.
 
-        An image keeps the name that it had in an earlier run, whatever has joined it since.
+        An image keeps the name that it had in an earlier run, whatever has joined it since. A mosaic is known
+        by any of its files.
         """
         earlier = [record for record in self.journal.records.values() if record.output.endswith(suffix)]
-        kept = {record.image: record.output for record in earlier}
+        kept = {record.image: record.output for record in earlier if not record.members}
+        homes = {name: record.output for record in earlier for name in record.members}
+        shared = Counter(
+            (entry.image, homes[name]) for entry in entries for name in entry.members if name in homes
+        )
+        given = set()
+        for (image, output), _ in shared.most_common():
+            if image not in kept and output not in given:
+                kept[image] = output
+                given.add(output)
         taken = {fold(name) for name in (*TABLES, *(record.output for record in earlier))}
         stems = Counter(fold(str(entry.mirror.with_suffix(""))) for entry in entries)
         outputs = []
@@ -116,18 +135,32 @@ class ResultFolder:
         return path
 
     def put(self, record: JournalEntry, *, with_style: bool = True) -> None:
-        """Move a finished draft into place. Anyone else's work that lies there is set aside."""
+        """Move a finished draft into place. Anyone else's work that lies there is set aside.
+
+        So is what another geoppd made, which this one could not make again.
+        """
         draft = self._draft(record.output)
         with reporting_failure(self.root / record.output):
             if not with_style:
                 draft.with_suffix(".qml").unlink(missing_ok=True)
             if self.others_work(record.output):
-                self._set_aside(record.output)
+                story = f"{self.root / record.output} held someone's own work"
+                target = self._set_aside(record.output)
+                warnings.warn(f"{story}, and was moved to {target}.", GeoppdWarning, stacklevel=2)
+            else:
+                self.retire(record.output)
             stamps, path = _stamps(draft), self.root / record.output
             files = {name: file_digest(draft.with_name(name)) for name in stamps}
             old = {name: file_digest(path.with_name(name)) for name in self.stamps(record.output)}
-            self.journal.add(replace(record, files=files, stamps=stamps, replaces=old))
+            self.journal.add(replace(record, files=files, stamps=stamps, replaces=old, maker=maker_digest()))
             self._move_in(record.output)
+
+    def retire(self, output: str) -> None:
+        """Set an output aside if another geoppd made it."""
+        record = self.journal.records.get(output)
+        if record is not None and record.maker != maker_digest() and self.stamps(output):
+            self._set_aside(output)
+            self.has_retired = True
 
     def finish_moves(self) -> None:
         """Put in place what a killed run had finished."""
@@ -164,16 +197,14 @@ class ResultFolder:
         draft.replace(path)
         shutil.rmtree(draft.parent, ignore_errors=True)
 
-    def _set_aside(self, output: str) -> None:
+    def _set_aside(self, output: str) -> Path:
         path = self.root / output
-        places = (self._aside.with_name(self._aside.name + "_" * n) / output for n in count())
+        places = (self.aside.with_name(self.aside.name + "_" * n) / output for n in count())
         target = next(place for place in places if not is_taken(place))
         target.parent.mkdir(parents=True, exist_ok=True)
         for file in filter(is_taken, [*_companions(path), path]):
             file.replace(target.with_name(file.name))
-        warnings.warn(
-            f"{path} held someone's own work, and was moved to {target}.", GeoppdWarning, stacklevel=2
-        )
+        return target
 
 
 def _companions(path: Path) -> list[Path]:

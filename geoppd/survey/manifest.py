@@ -6,6 +6,7 @@ import re
 import warnings
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
 from difflib import get_close_matches
 from functools import cache
 from itertools import takewhile
@@ -19,7 +20,7 @@ from geoppd.base.file_names import without_secrets
 from geoppd.base.tables import Table, column_key, fold, read_table
 from geoppd.detection.config import as_option
 from geoppd.detection.settings import OPTIONS
-from geoppd.survey.archive import Entry, plain_name, site_and_date
+from geoppd.survey.archive import Entry, plain_name, sites_and_dates, walk
 from geoppd.survey.dates import read_dates
 
 _SITE = ("site", "site_name", "colony", "location")
@@ -27,17 +28,21 @@ _DATE = ("date", "survey_date", "flight_date", "year")
 _NUMBERS = [name for name, option in OPTIONS.items() if option.per_image and option.limits]
 _TEXTS = [name for name, option in OPTIONS.items() if option.per_image and not option.limits]
 _SIZES = (("size_min", "size_max"), ("min_size", "max_size"))
-_URL = re.compile(r"/vsi\w+/|\w\w+://")
+_URL = re.compile(r"/vsi\w+[/?]|\w\w+://")
+_TOTAL = (
+    r"(?:(?:grand|sub|overall)[ -]?)?(?:totals?|sum|summe|gesamt|somme|suma|totale|totaal|totalt)\b[^./\\]*"
+)
 
 
 def read_manifest(path: Path) -> list[Entry]:
     """The images of a manifest, in its order. Paths are relative to it, and a blank cell sets nothing."""
     table = read_table(path, needs=[(name,) for name in IMAGE_COLUMNS])
+    column = table.first_of(IMAGE_COLUMNS) or "image"
+    table = _without_totals(table, column)
     if not len(table):
         raise InputError(f"{path} lists no images. Add a row for each under the header.")
     _warn_of_misspellings(table)
     folder = path.parent
-    column = table.first_of(IMAGE_COLUMNS) or "image"
     cells = table.text(column).str.strip('"')
     table.require(cells != "", column, "the path of an image")
     listing = cache(_listing)
@@ -46,18 +51,46 @@ def read_manifest(path: Path) -> list[Entry]:
     site, date = table.first_of(_SITE), table.first_of(_DATE)
     sites = None if site is None else [plain_name(name) for name in table.text(site)]
     dates = None if date is None else read_dates(table, date)
+    mirrors = _mirrors(sources, folder)
+    rows = zip(cells.index, sources, mirrors, sites_and_dates(mirrors), _options(table, folder), strict=True)
     entries = []
-    rows = zip(cells.index, sources, _mirrors(sources, folder), _options(table, folder), strict=True)
-    for row, (line, source, mirror, options) in enumerate(rows):
-        image = (
-            mirror.as_posix()
-            if Path(source).is_relative_to(folder)
-            else without_secrets(source.partition("?")[0])
-        )
-        own_site, own_date = site_and_date(mirror)
+    for row, (line, source, mirror, (own_site, own_date), options) in enumerate(rows):
+        image = mirror.as_posix() if Path(source).is_relative_to(folder) else without_secrets(source)
         place = own_site if sites is None else sites[row], own_date if dates is None else dates[row]
-        entries.append(Entry(image, source, mirror, *place, options, f"{path}, line {line}"))
-    return entries
+        entry = Entry(image, source, mirror, *place, options, f"{path}, line {line}", True, sites is not None)
+        entries += _files_of(entry, has_own_date=dates is not None)
+    # A row for a file holds, rather than that for its folder.
+    chosen = {entry.source: entry for entry in sorted(entries, key=lambda entry: entry.is_named)}
+    return [entry for entry in entries if chosen[entry.source] is entry]
+
+
+def _without_totals(table: Table, column: str) -> Table:
+    """A spreadsheet's rows of sums say so in place of an image, or have none and say so in another cell."""
+    images = table.text(column)
+    says_total = table.cells.apply(lambda cells: cells.str.fullmatch(_TOTAL, case=False)).any(axis="columns")
+    is_total = images.str.fullmatch(_TOTAL, case=False) | (images.eq("") & says_total)
+    rows = [
+        line for line, name in images[is_total].items() if not (name and (table.path.parent / name).exists())
+    ]
+    return replace(table, cells=table.cells.drop(index=rows))
+
+
+def _files_of(entry: Entry, *, has_own_date: bool) -> list[Entry]:
+    """A row's file, or the files in its folder."""
+    found = walk(Path(entry.source))[0] if os.path.isdir(entry.source) else []  # noqa: PTH112
+    mirrors = [entry.mirror / file.mirror for file in found]
+    return [
+        replace(
+            entry,
+            image=f"{entry.image}/{file.image}",
+            source=file.source,
+            mirror=mirror,
+            site=entry.site if entry.has_own_site else site,
+            date=entry.date if has_own_date else date,
+            is_named=False,
+        )
+        for file, mirror, (site, date) in zip(found, mirrors, sites_and_dates(mirrors), strict=True)
+    ] or [entry]
 
 
 def _warn_of_misspellings(table: Table) -> None:
@@ -94,16 +127,16 @@ def _listing(folder: Path) -> dict[str, list[str]]:
 def _refuse_repeats(table: Table, sources: list[str]) -> None:
     lines: dict[str, int] = {}
     for line, source in zip(table.cells.index, sources, strict=True):
-        if (first := lines.setdefault(source.partition("?")[0], line)) != line:
+        if (first := lines.setdefault(without_secrets(source), line)) != line:
             raise InputError(
-                f"{table.path}: lines {first} and {line} both list {source}. Delete one of them."
+                f"{table.path}: lines {first} and {line} both list {without_secrets(source)}. Delete one of them."
             )
 
 
 def _mirrors(sources: list[str], folder: Path) -> list[PurePosixPath]:
     """Paths below the manifest's folder, or for the other images, below the folder that they have in common."""
     parts = [
-        tuple(unquote(urlsplit(source).path).replace("\\", "/").split("/"))
+        tuple(unquote(urlsplit(without_secrets(source)).path).replace("\\", "/").split("/"))
         if _URL.match(source)
         else Path(source).parts
         for source in sources
@@ -115,7 +148,10 @@ def _mirrors(sources: list[str], folder: Path) -> list[PurePosixPath]:
         each[len(folder.parts) if near else len(common) + 1 :]
         for each, near in zip(parts, inside, strict=True)
     )
-    return [PurePosixPath(*([part for part in each if part.strip(".")] or ["image"])) for each in below]
+    return [
+        PurePosixPath(*([part for part in each if part.strip(".") and part[-1] != ":"] or ["image"]))
+        for each in below
+    ]
 
 
 def _options(table: Table, folder: Path) -> list[dict[str, Any]]:

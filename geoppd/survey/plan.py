@@ -8,7 +8,7 @@ from typing import Any
 from geoppd.base.digests import stamp
 from geoppd.base.errors import GeoppdError, SettingError
 from geoppd.base.file_names import without_secrets
-from geoppd.detection.fingerprints import image_digest, settings_digest
+from geoppd.detection.fingerprints import image_digest, maker_digest, settings_digest
 from geoppd.detection.inputs import input_files
 from geoppd.detection.settings import Settings
 from geoppd.survey.archive import Entry, Sidecars
@@ -45,7 +45,7 @@ class Task:
     def fail(self, error: Exception) -> None:
         self.action, self.record = FAIL, None
         message = str(error) if isinstance(error, GeoppdError) else f"{type(error).__name__}: {error}"
-        self.reason = message.encode(errors="replace").decode()
+        self.reason = without_secrets(message).encode(errors="replace").decode()
 
 
 def settings_of(entries: Sequence[Entry], options: dict[str, Any]) -> list[tuple[Settings, str]]:
@@ -83,7 +83,7 @@ def plan(
     outputs = folder.name_outputs(entries, suffix)
     for entry, output, settings in zip(entries, outputs, settings_of(entries, options), strict=True):
         record = folder.journal.records.get(output)
-        files = [entry.source, *sidecars.of(entry.source)]
+        files = [file for image in entry.files for file in (image, *sidecars.of(image))]
         task = Task(entry, output, *settings, {without_secrets(file): stamp(file) for file in files})
         tasks.append(task)
         try:
@@ -100,19 +100,24 @@ def _compare(task: Task, record: JournalEntry, folder: ResultFolder) -> None:
     if not folder.has_arrived(task.output):
         task.reason = "the result is missing"
     elif record.settings_digest != task.settings_digest:
-        task.reason = "the settings changed"
+        is_same_maker = record.maker == maker_digest()
+        task.reason = "the settings changed" if is_same_maker else "geoppd or its detector changed"
     elif record.image_digest is None:
         task.reason = "nothing tells whether the image changed"
     elif (watched := _same_image(task, record)) is None:
         task.reason = "the image changed"
     else:
-        task.action, task.reason, task.record = KEEP, "up to date", replace(record, watched=watched)
+        names: dict[str, Any] = {"image": task.entry.image, "members": list(task.entry.members)}
+        task.action, task.reason, task.record = KEEP, "up to date", replace(record, watched=watched, **names)
 
 
 def _same_image(task: Task, record: JournalEntry) -> dict[str, Any] | None:
     """The stamps to watch from now on, if the image is the one that the record was made from."""
-    if task.watched.items() <= record.watched.items() and all(
-        file in task.watched or stamp(file) == old for file, old in record.watched.items()
+    has_same_files = record.members == list(task.entry.members)
+    if (
+        has_same_files
+        and task.watched.items() <= record.watched.items()
+        and all(file in task.watched or stamp(file) == old for file, old in record.watched.items())
     ):
         return record.watched
     from geoppd.raster import open_raster

@@ -3,6 +3,7 @@
 import logging
 import math
 import threading
+import traceback
 import warnings
 from collections.abc import Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, CancelledError, Future, ThreadPoolExecutor, wait
@@ -16,6 +17,7 @@ from rasterio.errors import NotGeoreferencedWarning
 
 from geoppd.base.checks import check_whole_number
 from geoppd.base.digests import stamp
+from geoppd.base.file_names import without_secrets
 from geoppd.detection.detect import Outputs, detect_in, open_on
 from geoppd.detection.fingerprints import image_digest
 from geoppd.detection.inputs import input_files
@@ -45,7 +47,7 @@ class Runner:
             check_whole_number("tile_size", tile_size, MIN_TILE_SIZE, MAX_TILE_SIZE)
         self._folder, self._overwrite, self._tile_size = folder, overwrite, tile_size
         self._tasks = [task for task in tasks if task.action == RUN]
-        self._image_stems = {Path(task.entry.source).with_suffix("") for task in tasks}
+        self._image_stems = {Path(file).with_suffix("") for task in tasks for file in task.entry.files}
         self._one_large_image = threading.Lock()
         self._placing = threading.Lock()
         self._stopped = False
@@ -55,23 +57,23 @@ class Runner:
         """Do the tasks, calling `progress` from this thread with the share done and the count so far."""
         progress(0.0, 0)
         with open_scheduler(workers, scheduler) as pool, _side_by_side():
-            at_once = min(pool.workers + pool.is_remote, _MOST_IMAGES_AT_ONCE)
-            threads = ThreadPoolExecutor(at_once, THREAD_PREFIX)
+            threads = ThreadPoolExecutor(_MOST_IMAGES_AT_ONCE, THREAD_PREFIX)
             try:
-                self._feed(threads, 2 * at_once, pool, progress)
+                self._feed(threads, pool, progress)
             finally:
                 # From here on no thread moves anything into the folder, whose lock is about to go.
                 with self._placing:
                     self._stopped = True
                 threads.shutdown(wait=False, cancel_futures=True)
 
-    def _feed(self, threads: ThreadPoolExecutor, queued: int, pool: Scheduler, progress: Progress) -> None:
+    def _feed(self, threads: ThreadPoolExecutor, pool: Scheduler, progress: Progress) -> None:
         waiting, done, count = iter(self._tasks), 0, 0
         running: set[Future[int]] = set()
         while done < len(self._tasks):
-            running.update(
-                threads.submit(self._attempt, task, pool) for task in islice(waiting, queued - len(running))
-            )
+            # Asked each time, since a cluster's workers come and go.
+            at_once = min(pool.workers + pool.is_remote, _MOST_IMAGES_AT_ONCE)
+            starting = islice(waiting, max(at_once - len(running), 0))
+            running.update(threads.submit(self._attempt, task, pool) for task in starting)
             finished, running = wait(running, _REPORT_EVERY_S, FIRST_COMPLETED)
             done += len(finished)
             count += sum(future.result() for future in finished)
@@ -83,7 +85,7 @@ class Runner:
             self._process(task, pool)
         except Exception as error:  # Whatever one file does, the others go on.
             task.fail(error)
-            _logger.debug("%s failed", task.entry.image, exc_info=True)
+            _logger.debug("%s failed\n%s", task.entry.image, without_secrets(traceback.format_exc()))
         self._under_way.pop(task.output, None)
         count = 0 if task.record is None else task.record.facts["count"]
         _logger.info("%s: %s", task.entry.image, task.reason if task.record is None else f"{count:,} objects")
@@ -103,19 +105,18 @@ class Runner:
             with self._one_large_image if pixels > _LARGE_PIXELS else nullcontext():
                 progress(0.0, 0)
                 outputs = Outputs(self._folder.draft(task.output), resumable=True)
-                summary = detect_in(
-                    raster, task.settings, outputs, scheduler, self._tile_size, progress
-                ).summary
+                made = detect_in(raster, task.settings, outputs, scheduler, self._tile_size, progress)
         record = JournalEntry(
             task.output,
             image=task.entry.image,
             image_digest=image,
             settings_digest=task.settings_digest,
+            members=list(task.entry.members),
             watched=watched,
-            facts=facts_of(summary),
+            facts=facts_of(made),
         )
         with self._placing:
-            progress(1.0, summary.count)
+            progress(1.0, made.summary.count)
             # Hours may have passed since the plan was made.
             inputs = [*raster.files, *input_files(task.settings)]
             self._folder.check_free(task.output, overwrite=self._overwrite, inputs=inputs)

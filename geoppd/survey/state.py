@@ -18,7 +18,8 @@ from filelock import FileLock, Timeout
 from geoppd.base.destination import reporting_failure, staged
 from geoppd.base.errors import InputError, OutputError
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+"""Version 2 added `members` and `maker`, whose defaults are right for version 1."""
 STATE_FOLDER = ".geoppd"
 _encode = msgspec.json.Encoder().encode_lines
 
@@ -37,6 +38,10 @@ class JournalEntry:
         The digests of the files before these, which may still be in place if the batch was killed.
     image, image_digest, settings_digest
         What it was made from. Tables and plots have none.
+    members
+        The names of the image's files, if it is a mosaic of several.
+    maker
+        A digest of the geoppd and the bundled weights that wrote it.
     watched
         The stamp of each file that the image was read from. While they hold, the image is not opened.
     facts
@@ -50,6 +55,8 @@ class JournalEntry:
     image: str | None = None
     image_digest: str | None = None
     settings_digest: str | None = None
+    members: list[str] = field(default_factory=list)
+    maker: str = ""
     watched: dict[str, Any] = field(default_factory=dict)
     facts: dict[str, Any] = field(default_factory=dict)
 

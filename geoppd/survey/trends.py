@@ -20,41 +20,60 @@ _MOST_SHARE = 1.02
 
 
 def trend_points(counts: pandas.DataFrame) -> pandas.DataFrame:
-    """The dated counts of a long table, with `site`, `zone`, `date`, `count` and whether it is `partial`.
+    """The dated counts of a long table: `site`, `zone`, `class`, `date`, `count` and whether it is `partial`.
 
-    Images of one day are added up where each holds a part of a zone. Where they overlap, or no zones tell,
-    each stays a point of its own, since a sum could count an object twice.
+    The images of a site and date make one point, by their `count_once`. Those without it are added up where
+    their shares show that each holds a part of a zone. Otherwise each stays a point, since a sum could count an
+    object twice; and unless its share says that it shows a whole zone, it may be only a part.
     """
-    keys = ["site", "zone", "date"]
-    points = pandas.DataFrame({name: counts[name].astype("string").fillna("") for name in keys})
+    keys = ["site", "zone", "class", "date"]
+    counts = counts.reset_index(drop=True)
+    points = counts.reindex(columns=keys).astype("string").fillna("")
     points["date"] = pandas.to_datetime(points["date"], format="ISO8601", errors="coerce")
-    points["count"] = counts["count"].astype(float)
-    points["share"] = counts["share_imaged"].astype(float) if "share_imaged" in counts else float("nan")
-    points = points.dropna(subset=["date", "count"])
-    are_parts = points.groupby(keys)["share"].transform("sum").between(0, _MOST_SHARE, "right")
-    points = pandas.concat([points[are_parts].groupby(keys, as_index=False).sum(), points[~are_parts]])
+    numbers = counts.reindex(columns=["count", "share_imaged", "count_once", "share_once"]).astype(float)
+    is_known = numbers["count_once"].notna()
+    points["count"] = numbers["count_once"].where(is_known, numbers["count"])
+    points["share"] = numbers["share_once"].where(is_known, numbers["share_imaged"])
+    points = points.assign(is_known=is_known).dropna(subset=["date", "count"])
+    days = points.groupby(keys)
+    adds_up = points.pop("is_known") | days["share"].transform("sum").between(0, _MOST_SHARE, "right")
+    is_alone = days["count"].transform("size").eq(1) & ("count_once" not in counts)
+    points.loc[~adds_up & ~is_alone & points["share"].isna(), "share"] = 0
+    points = pandas.concat([points[adds_up].groupby(keys, as_index=False).sum(min_count=1), points[~adds_up]])
     points["partial"] = points.pop("share") < _WHOLE_SHARE
     return points.sort_values(keys, ignore_index=True)
 
 
 def plot_trends(counts: pandas.DataFrame, ax: Axes) -> Axes:
-    """Draw a line for each site and zone, or for the ten largest, from a table like a batch's counts.csv.
+    """Draw a line for each site, zone and class, or for the ten largest, from a batch's counts.csv.
 
     A zone that was not flown has no point. One that was partly imaged has a hollow point, off the line.
     """
-    return _draw(trend_points(counts), ax)
+    return _draw(_with_all_classes(counts), ax)
+
+
+def _with_all_classes(counts: pandas.DataFrame) -> pandas.DataFrame:
+    """The points, and those of the classes' sum, which alone can be followed where only some years have classes."""
+    points = trend_points(counts)
+    if points["class"].nunique() < 2 or "image" not in counts:
+        return points
+    images = counts.groupby(["site", "zone", "date", "image"], dropna=False)
+    added = images[[name for name in ("count", "count_once") if name in counts]].sum(min_count=1)
+    shares = images[[name for name in ("share_imaged", "share_once") if name in counts]].first()
+    whole = added.join(shares).reset_index().assign(**{"class": "all classes"})
+    return pandas.concat([trend_points(whole), points], ignore_index=True)
 
 
 def _draw(points: pandas.DataFrame, ax: Axes) -> Axes:
     from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
     from matplotlib.ticker import MaxNLocator
 
-    series = points.groupby(["site", "zone"])
+    series = points.groupby(["site", "zone", "class"])
     largest = sorted(series["count"].max().nlargest(MOST_LINES).index)
     has_sites = points["site"].nunique() > 1
     handles, labels = [], []
-    for site, zone in largest:
-        rows = series.get_group((site, zone))
+    for site, zone, name in largest:
+        rows = series.get_group((site, zone, name))
         whole, partial = rows[~rows["partial"]], rows[rows["partial"]]
         means = whole.groupby("date")["count"].mean()
         (line,) = ax.plot(means.index.to_numpy(), means.to_numpy(), marker="o", markevery=[])
@@ -68,7 +87,7 @@ def _draw(points: pandas.DataFrame, ax: Axes) -> Axes:
                 ms=5,
             )
         handles.append(line)
-        labels.append(", ".join(filter(None, [site * has_sites, zone * (zone != WHOLE_IMAGE)])))
+        labels.append(", ".join(filter(None, [site * has_sites, zone * (zone != WHOLE_IMAGE), name])))
     if points["partial"].any():
         handles += ax.plot([], [], "o", color="grey", mfc="none", ms=5)
         labels.append("partly imaged")
@@ -105,7 +124,7 @@ def save_trends(counts: pandas.DataFrame, path: Path) -> None:
     """A picture with a panel for each site, or for the twelve largest."""
     from matplotlib.figure import Figure
 
-    sites = trend_points(counts).groupby("site")
+    sites = _with_all_classes(counts).groupby("site")
     largest = sorted(sites["count"].max().nlargest(MOST_PANELS).index)
     columns = 1 if len(largest) < 3 else 2
     rows = -(-len(largest) // columns)

@@ -2,8 +2,8 @@
 
 import math
 import warnings
+from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
@@ -96,9 +96,14 @@ def zone_table(
     )
 
 
-def table_path(layer: Path) -> Path:
-    """Where a detection with zones writes its table."""
-    return layer.with_name(layer.name + ".zones.csv")
+def split_by_class(table: pandas.DataFrame, counts: np.ndarray, classes: Sequence[str]) -> pandas.DataFrame:
+    """A `zone_table` with a row for each zone and class, from counts of shape (zones, classes)."""
+    rows = table.loc[table.index.repeat(len(classes))].reset_index(drop=True)
+    rows.insert(1, "class", list(classes) * len(table))
+    whole, part = rows["count"].to_numpy(float, na_value=math.nan), counts.ravel()
+    rows["density_per_ha"] = (rows["density_per_ha"] * part / np.maximum(whole, 1)).round(3)
+    rows["count"] = pandas.Series(part, dtype="Int64").mask(np.isnan(whole))
+    return rows
 
 
 def table_rows(table: pandas.DataFrame) -> list[dict[str, Any]]:

@@ -1,8 +1,10 @@
 """Small simulated colonies, and polygons on them."""
 
+import sqlite3
 import subprocess
 import sys
 import time
+from contextlib import closing
 
 import geopandas
 import numpy as np
@@ -38,6 +40,18 @@ def polygons(image, boxes, **columns):
 def in_box(objects, box):
     left, top, right, bottom = box
     return objects.x_px.between(left, right, "left") & objects.y_px.between(top, bottom, "right")
+
+
+def done(table):
+    return tuple(table.attrs["geoppd"][name] for name in ("run", "kept", "failed"))
+
+
+def delete_an_object(layer):
+    if layer.suffix == ".gpkg":
+        with closing(sqlite3.connect(layer)) as database, database:
+            database.execute("DELETE FROM objects WHERE id = 1")
+    else:
+        geopandas.read_file(layer)[1:].to_file(layer)
 
 
 def start(*arguments, prelude=""):

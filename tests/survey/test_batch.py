@@ -4,11 +4,13 @@ import os
 import random
 import shutil
 import sqlite3
+import threading
 import time
-from contextlib import closing
+from contextlib import closing, nullcontext
 from dataclasses import replace
 from hashlib import sha256
 from pathlib import Path
+from types import SimpleNamespace
 
 import geopandas
 import numpy as np
@@ -17,7 +19,7 @@ import pytest
 import rasterio
 from click.testing import CliRunner
 from PIL import Image
-from survey.colonies import FLAGS, OPTIONS, colony, polygons, start, wait_for
+from survey.colonies import FLAGS, OPTIONS, colony, delete_an_object, done, polygons, start, wait_for
 
 import geoppd
 from geoppd.base.errors import GeoppdWarning, InputError, OutputError
@@ -55,18 +57,6 @@ def fill(folder, scenes, names):
 
 def run(archive, results, **options):
     return geoppd.batch(archive, results, **OPTIONS | options)
-
-
-def done(table):
-    return tuple(table.attrs["geoppd"][name] for name in ("run", "kept", "failed"))
-
-
-def delete_an_object(layer):
-    if layer.suffix == ".gpkg":
-        with closing(sqlite3.connect(layer)) as database, database:
-            database.execute("DELETE FROM objects WHERE id = 1")
-    else:
-        geopandas.read_file(layer)[1:].to_file(layer)
 
 
 def test_a_mixed_archive(archive, scenes):
@@ -128,9 +118,39 @@ def test_only_a_real_change_redoes_an_image(archive, results, scenes, monkeypatc
     assert run(archive, results)["count"][1] == len(geoppd.detect(scenes[2], **OPTIONS))
     (results / "rock/b.gpkg").unlink()
     assert done(run(archive, results)) == (1, 1, 0)
+    assert set(run(archive, results, threshold=0.7, dry_run=True).reason) == {"the settings changed"}
     assert done(run(archive, results, threshold=0.7)) == (2, 0, 0)
     monkeypatch.setattr("geoppd.detection.fingerprints.__version__", "99")
-    assert set(run(archive, results, threshold=0.7, dry_run=True).reason) == {"the settings changed"}
+    assert set(run(archive, results, threshold=0.7, dry_run=True).reason) == {
+        "geoppd or its detector changed"
+    }
+
+
+def test_another_default_detector_redoes_what_the_last_one_counted(archive, results, monkeypatch):
+    run(archive, results, evidence="auto")
+    run(archive, results.with_name("contrast"))
+    old = (results / "rock/b.gpkg").read_bytes()
+    delete_an_object(results / "cape/2023-01-05/a.gpkg")
+    monkeypatch.setattr("geoppd.detection.fingerprints._weights_digest", lambda: "new")
+    assert done(run(archive, results.with_name("contrast"))) == (0, 2, 0)
+    assert done(run(archive, results, evidence="auto")) == (1, 0, 1)
+    assert pandas.read_csv(results / "counts.csv").image.tolist() == ["rock/b.tif"]
+    assert [path.read_bytes() for path in results.glob("set-aside/*/rock/b.gpkg")] == [old]
+    assert [len(pandas.read_csv(path)) for path in results.glob("set-aside/*/counts.csv")] == [2]
+
+
+def test_more_images_start_when_workers_join(tmp_path, scenes, results, monkeypatch):
+    pool, together = SimpleNamespace(workers=1, is_remote=True), threading.Barrier(5, timeout=60)
+
+    def wait_for_the_others(runner, task, pool):
+        pool.workers = 4
+        together.wait()
+        raise InputError("all five were under way")
+
+    monkeypatch.setattr("geoppd.survey.runner.open_scheduler", lambda *_: nullcontext(pool))
+    monkeypatch.setattr("geoppd.survey.runner.Runner._process", wait_for_the_others)
+    archive = fill(tmp_path / "archive", scenes, [f"site{n}/a.tif" for n in range(5)])
+    assert set(run(archive, results).error) == {"all five were under way"}
 
 
 def test_one_model_serves_every_image_and_its_content_is_a_setting(archive, results, scenes, tmp_path):
@@ -224,7 +244,7 @@ def test_a_dry_run_writes_nothing(archive, results):
 def test_a_second_run_and_a_newer_state_are_refused(archive, results):
     with locked(results), pytest.raises(OutputError, match="Another batch"):
         run(archive, results)
-    (results / ".geoppd/state.jsonl").write_text('{"format_version": 2}\n')
+    (results / ".geoppd/state.jsonl").write_text('{"format_version": 3}\n')
     with pytest.raises(InputError, match="Upgrade geoppd"):
         run(archive, results)
 

@@ -1,7 +1,9 @@
+import socket
 import unicodedata
 
 import pytest
-from survey.colonies import OPTIONS, colony
+from click.testing import CliRunner
+from survey.colonies import FLAGS, OPTIONS, colony
 
 import geoppd
 from geoppd.base.errors import GeoppdWarning, InputError, SettingError
@@ -9,6 +11,7 @@ from geoppd.survey.folder import ResultFolder
 from geoppd.survey.manifest import read_manifest
 from geoppd.survey.plan import plan
 from geoppd.survey.state import Journal
+from geoppd_cli.main import main
 
 
 def read(folder, text, encoding="utf-8"):
@@ -108,3 +111,45 @@ def test_a_password_stays_out_of_the_tables_and_the_state(tmp_path, monkeypatch)
     (task,) = plan(entries, OPTIONS, ResultFolder(tmp_path, Journal(tmp_path)), ".gpkg", overwrite=False)
     assert "secret" in task.entry.source
     assert [task.entry.image] == list(task.watched) == ["http://127.0.0.1/a.tif"]
+
+
+@pytest.mark.parametrize("row", ["Total,,12", "TOTAL:,,12", ",Grand total,12", "Summe (2 Flüge),,12"])
+def test_a_row_of_totals_is_no_image(tmp_path, row):
+    entries = read(tmp_path, f"image,site,nests\ntotal.tif,Total Bay,5\nb.tif,cape,7\n{row}\n")
+    assert [entry.image for entry in entries] == ["total.tif", "b.tif"]
+
+
+@pytest.fixture
+def refusing_host():
+    with socket.socket() as unused:
+        unused.bind(("127.0.0.1", 0))
+        yield f"127.0.0.1:{unused.getsockname()[1]}"
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "image\n{url}\n",
+        "image\n/vsicurl/{url}\nb.tif\nhttp://{host}/c/d.tif\n",
+        "image\n{url}\n{url}\n",
+        "image,model\nb.tif,{url}\n",
+        "image,zones\nb.tif,{url}\n",
+    ],
+)
+def test_no_message_or_file_shows_a_password_or_a_token(tmp_path, refusing_host, text, monkeypatch):
+    monkeypatch.setenv("GDAL_HTTP_MAX_RETRY", "0")
+    url = f"http://ann:secret@{refusing_host}/a.tif?token=secret"
+    (tmp_path / "flights.csv").write_text(text.format(url=url, host=refusing_host))
+    results = tmp_path / "results"
+    for archive, flags in (
+        (tmp_path / "flights.csv", ["--dry-run"]),
+        (tmp_path / "flights.csv", []),
+        (url, []),
+    ):
+        outcome = CliRunner().invoke(main, ["batch", str(archive), "-o", str(results), *FLAGS, *flags])
+        assert isinstance(outcome.exception, SystemExit | None)
+        assert "a.tif" in outcome.output
+        assert "secret" not in outcome.output
+    for path in results.rglob("*"):
+        assert "secret" not in path.name
+        assert path.is_dir() or b"secret" not in path.read_bytes()

@@ -1,0 +1,85 @@
+"""The classes of a result's objects, as the model gave them or a person edited them, and counts by class."""
+
+from collections.abc import Iterable, Mapping, Sequence
+
+import numpy as np
+import pandas
+
+from geoppd.base.errors import SettingError
+from geoppd.base.tables import fold
+from geoppd.results.survey import Survey
+from geoppd.zones.table import split_by_class
+
+UNCLASSIFIED = "unclassified"
+"""The class of an object that has none, among others that do."""
+
+
+def classes_of(survey: Survey) -> pandas.Categorical | None:
+    """The class of each of a survey's objects, or None if it has no classes.
+
+    The categories are the model's, in its order and even if no object has them, and then any that were typed.
+    Letter case makes no new class.
+    """
+    declared = list((survey.detection and survey.detection.summary.classes) or ())
+    cells = survey.objects.get("class", pandas.Series("", survey.objects.index))
+    codes, values = pandas.factorize(cells.fillna(""))
+    typed = list(values)
+    if not declared and not any(typed):
+        return None
+    spellings: dict[str, str] = {}
+    for name in (*declared, *sorted(filter(None, typed), key=fold), *[UNCLASSIFIED] * ("" in typed)):
+        spellings.setdefault(fold(name), name)
+    # A model may itself have classes that differ only in case.
+    names = list(dict.fromkeys([*declared, *spellings.values()]))
+    places = {name: place for place, name in enumerate(names)}
+    found = [places[name if name in declared else spellings[fold(name or UNCLASSIFIED)]] for name in typed]
+    return pandas.Categorical.from_codes(np.array(found, int)[codes], names)
+
+
+def regrouped(
+    classes: pandas.Categorical, merge: Mapping[str, Sequence[str]], leave_out: Iterable[str]
+) -> pandas.Categorical:
+    """With the classes of each entry of `merge` under its name, and no class for those to leave out."""
+    targets: dict[str, str | None] = {}
+    for target, names in (*merge.items(), (None, leave_out)):
+        for name in (_find(each, classes.categories) for each in names):
+            if targets.setdefault(name, target) != target:
+                raise SettingError(f"The class {name!r} is named twice in --merge and --leave-out. Keep one.")
+    spellings = {fold(name): name for name in (*merge, *classes.categories) if name not in targets}
+    renamed = [
+        name if name not in targets else (new := targets[name]) and spellings.get(fold(new), new)
+        for name in classes.categories
+    ]
+    codes, kept = pandas.factorize(pandas.Series(renamed, dtype=object))
+    if not len(kept):
+        raise SettingError("--leave-out leaves no class to count. Keep at least one.")
+    return pandas.Categorical.from_codes(codes[classes.codes], list(kept))
+
+
+def _find(name: str, known: Sequence[str]) -> str:
+    alike = [each for each in known if each == name] or [each for each in known if fold(each) == fold(name)]
+    if not alike:
+        raise SettingError(f"The result has no class {name!r}. Its classes are: {', '.join(known)}.")
+    return alike[0]
+
+
+def tally(survey: Survey, classes: pandas.Categorical, weights: np.ndarray | None = None) -> np.ndarray:
+    """The objects, or the sum of their weights, as (zones, classes). Without zones there is one row."""
+    everywhere = np.arange(len(classes)), np.zeros(len(classes), int)
+    point, zone = everywhere if survey.zones.layer is None else survey.members
+    weights = np.ones(len(classes), int) if weights is None else weights
+    # The code of an object that is left out is -1, which is the spare column.
+    counts = np.zeros((max(len(survey.zones.names), 1), len(classes.categories) + 1), weights.dtype)
+    np.add.at(counts, (zone, classes.codes[point]), weights[point])
+    return counts[:, :-1]
+
+
+def table_by_class(survey: Survey, classes: pandas.Categorical | None = None) -> pandas.DataFrame:
+    """The survey's table with a row for each zone and class, or as it is if there are no classes."""
+    classes = classes_of(survey) if classes is None else classes
+    if classes is None:
+        return survey.table
+    table = split_by_class(survey.table, tally(survey, classes), list(classes.categories))
+    totals = {name: int(count) for name, count in classes.value_counts().items()}
+    table.attrs["geoppd"] = survey.table.attrs["geoppd"] | {"count": sum(totals.values()), "classes": totals}
+    return table
