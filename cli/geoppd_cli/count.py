@@ -6,32 +6,17 @@ from typing import Any
 import click
 
 import geoppd
+from geoppd_cli.merge import merge_option
 from geoppd_cli.options import given, json_option, overwrite_option, zone_options
 from geoppd_cli.wording import counted
 
 _ROWS_SHOWN = 40
 
 
-def _read_merges(_: click.Context, __: click.Parameter, texts: tuple[str, ...]) -> dict[str, list[str]]:
-    merges: dict[str, list[str]] = {}
-    for text in texts:
-        name, _equals, classes = (part.strip() for part in text.partition("="))
-        if not (name and classes):
-            raise click.BadParameter(f"{text!r} should be a name and its classes, as in adult=cow,bull.")
-        merges.setdefault(name, []).extend(classes.split(","))
-    return merges
-
-
 @click.command("count")
 @click.argument("result")
 @zone_options
-@click.option(
-    "--merge",
-    multiple=True,
-    callback=_read_merges,
-    metavar="NAME=A,B",
-    help="Count classes as one; repeat for more.",
-)
+@merge_option
 @click.option("--leave-out", multiple=True, metavar="CLASS", help="A class not to count; repeat for more.")
 @click.option("-o", "--output", metavar="TABLE.csv", help="Write the table.")
 @overwrite_option

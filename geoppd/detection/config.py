@@ -3,6 +3,7 @@
 import re
 import tomllib
 from collections.abc import Callable
+from contextlib import suppress
 from difflib import get_close_matches
 from functools import wraps
 from inspect import Parameter, signature
@@ -58,6 +59,9 @@ def as_option(name: str, value: Any, folder: Path) -> Any:
         return str(folder / Path(value.replace("\\", "/")).expanduser())
     if option.choices:
         return value.lower()
+    if option.limits and isinstance(value, str):
+        with suppress(ValueError):
+            return option.kind(value)
     if name == "size" and isinstance(value, str):
         return split_size(value) or value
     return value

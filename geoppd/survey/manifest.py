@@ -66,6 +66,8 @@ def read_manifest(path: Path) -> list[Entry]:
 
 def _without_totals(table: Table, column: str) -> Table:
     """A spreadsheet's rows of sums say so in place of an image, or have none and say so in another cell."""
+    if not len(table):
+        return table
     images = table.text(column)
     says_total = table.cells.apply(lambda cells: cells.str.fullmatch(_TOTAL, case=False)).any(axis="columns")
     is_total = images.str.fullmatch(_TOTAL, case=False) | (images.eq("") & says_total)

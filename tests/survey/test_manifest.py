@@ -96,6 +96,9 @@ def test_outputs_stay_in_the_results_wherever_the_images_are(tmp_path):
 def test_mistakes_are_named(tmp_path):
     with pytest.raises(InputError, match="lines 2 and 3 both list"):
         read(tmp_path, "image\na.tif\n./a.tif\n")
+    for rows in ("", "Total\n"):
+        with pytest.raises(InputError, match="lists no images"):
+            read(tmp_path, "image\n" + rows)
     with pytest.raises(InputError, match="line 2: image is blank"):
         read(tmp_path, "image,site\n,cape\n")
     with pytest.warns(GeoppdWarning, match="Did you mean threshold"):
