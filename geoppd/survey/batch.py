@@ -13,7 +13,7 @@ from typing import Any
 import pandas
 
 from geoppd.base.checks import check_choice
-from geoppd.base.destination import PathLike, reporting_failure
+from geoppd.base.destination import SET_ASIDE, PathLike, reporting_failure
 from geoppd.base.digests import file_digest
 from geoppd.base.errors import GeoppdError, GeoppdWarning, InputError, OutputError, SettingError
 from geoppd.base.file_names import IMAGE_SUFFIXES, without_secrets
@@ -144,7 +144,7 @@ def batch(
         _logger.warning(
             "The tables now hold only counts made by this geoppd. What an earlier one made, and this one has "
             "redone, is in %s.",
-            folder.aside,
+            root / SET_ASIDE,
         )
     _with_totals(summary, tasks, passed_over)
     if "count_once" in counts and (repeats := round((counts["count"] - counts["count_once"]).sum())):

@@ -6,7 +6,6 @@ the folder is either known to be the batch's own, or is someone else's, and a ki
 
 import shutil
 import time
-import warnings
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
@@ -20,11 +19,11 @@ from geoppd.base.destination import (
     STAGING_PREFIX,
     PathLike,
     check_destination,
-    is_taken,
     reporting_failure,
+    setting_aside,
 )
 from geoppd.base.digests import digest, file_digest
-from geoppd.base.errors import GeoppdWarning, OutputError
+from geoppd.base.errors import OutputError
 from geoppd.base.tables import fold
 from geoppd.detection.fingerprints import maker_digest
 from geoppd.survey.archive import Entry
@@ -40,7 +39,7 @@ class ResultFolder:
     def __init__(self, root: Path, journal: Journal) -> None:
         self.root, self.journal = root, journal
         self._work = root / STATE_FOLDER / "work"
-        self.aside = root / SET_ASIDE / time.strftime("%Y-%m-%d_%H%M%S")
+        self._started = time.time()
         self.has_retired = False
         """Whether anything that another geoppd or another default detector made has been set aside."""
 
@@ -144,9 +143,7 @@ class ResultFolder:
             if not with_style:
                 draft.with_suffix(".qml").unlink(missing_ok=True)
             if self.others_work(record.output):
-                story = f"{self.root / record.output} held someone's own work"
-                target = self._set_aside(record.output)
-                warnings.warn(f"{story}, and was moved to {target}.", GeoppdWarning, stacklevel=2)
+                self._set_aside(record.output)
             else:
                 self.retire(record.output)
             stamps, path = _stamps(draft), self.root / record.output
@@ -159,7 +156,7 @@ class ResultFolder:
         """Set an output aside if another geoppd made it."""
         record = self.journal.records.get(output)
         if record is not None and record.maker != maker_digest() and self.stamps(output):
-            self._set_aside(output)
+            self._set_aside(output, quietly=True)
             self.has_retired = True
 
     def finish_moves(self) -> None:
@@ -197,14 +194,10 @@ class ResultFolder:
         draft.replace(path)
         shutil.rmtree(draft.parent, ignore_errors=True)
 
-    def _set_aside(self, output: str) -> Path:
+    def _set_aside(self, output: str, *, quietly: bool = False) -> None:
         path = self.root / output
-        places = (self.aside.with_name(self.aside.name + "_" * n) / output for n in count())
-        target = next(place for place in places if not is_taken(place))
-        target.parent.mkdir(parents=True, exist_ok=True)
-        for file in filter(is_taken, [*_companions(path), path]):
-            file.replace(target.with_name(file.name))
-        return target
+        with setting_aside([path, *_companions(path)], root=self.root, when=self._started, quietly=quietly):
+            pass
 
 
 def _companions(path: Path) -> list[Path]:

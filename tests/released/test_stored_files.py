@@ -127,7 +127,7 @@ def test_a_batch_knows_its_own_results_from_an_edited_one():
 def test_a_batch_that_is_redone_keeps_the_earlier_layers_and_tables(caplog):
     assert geoppd.batch("archive", "batch", threshold=0.9, **BATCH).attrs["geoppd"]["run"] == 2
     (aside,) = Path("batch/set-aside").iterdir()
-    assert aside.name in caplog.text
+    assert "set-aside" in caplog.text
     records = [f"{layer}.geoppd.json" for layer in BATCH_LAYERS]
     for name in (*BATCH_LAYERS, *records, "summary.csv", "counts.csv", "trends.png"):
         assert (aside / name).read_bytes() == (STORED / "batch" / name).read_bytes()
