@@ -63,7 +63,7 @@ class Flights:
         images = [[entry] for entry in entries if is_remote(entry.source)]
         visits, passed_over = _visits([entry for entry in entries if not is_remote(entry.source)])
         for files in visits:
-            grouping = self._group(files)
+            grouping = self._grouping(files)
             for image in grouping.images:
                 images.append([replace(files[n], frame=grouping.frames.get(n)) for n in sorted(image)])
             passed_over += [PassedOver(files[n].image, reason) for n, reason in grouping.left_out.items()]
@@ -72,7 +72,7 @@ class Flights:
         names = Counter(entry.image for entry in joined)
         return [_after_first(entry) if names[entry.image] > 1 else entry for entry in joined], passed_over
 
-    def _group(self, entries: Sequence[Entry]) -> _Grouping:
+    def _grouping(self, entries: Sequence[Entry]) -> _Grouping:
         files = [
             file for entry in entries for file in (entry.source, *sorted(self._sidecars.of(entry.source)))
         ]

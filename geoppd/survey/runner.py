@@ -89,13 +89,13 @@ class Runner:
         self._under_way.pop(task.output, None)
         count = 0 if task.record is None else task.record.facts["count"]
         _logger.info("%s: %s", task.entry.image, task.reason if task.record is None else f"{count:,} objects")
-        return count
+        return _to_show(task, count)
 
     def _process(self, task: Task, pool: Scheduler) -> None:
         def progress(share: float, count: int) -> None:
             if self._stopped:
                 raise CancelledError
-            self._under_way[task.output] = share, count
+            self._under_way[task.output] = share, _to_show(task, count)
 
         with open_on(pool, task.entry.source, task.settings.resolution) as raster:
             watched = {str(file): stamp(file) for file in raster.files} | task.watched
@@ -124,6 +124,11 @@ class Runner:
             stem = (self._folder.root / task.output).with_suffix("")
             self._folder.put(record, with_style=stem not in self._image_stems)
             task.record = record
+
+
+def _to_show(task: Task, count: int) -> int:
+    """Raw photos may overlap, so the running total leaves them out too."""
+    return count if task.entry.frame is None else 0
 
 
 @contextmanager

@@ -64,6 +64,14 @@ def test_overlapping_frames_enter_no_total_or_trend(picture):
     assert not Path("results/trends.png").exists()
 
 
+def test_the_running_total_leaves_frames_out(picture):
+    for number in range(2):
+        photo(picture, f"DJI_{number}.jpg", 20 * number)
+    shown = set()
+    geoppd.batch("archive", "results", progress=lambda _, count: shown.add(count), **OPTIONS | PIXELS)
+    assert shown == {0}
+
+
 def test_frames_of_distinct_ground_are_added(picture):
     photo(picture, "cape/2023/a.jpg", 0)
     photo(picture, "cape/2024/a.jpg", 0)
