@@ -18,6 +18,10 @@ from geoppd_cli.options import given, json_option, overwrite_option
 )
 @click.option("--all-clicked", is_flag=True, help="As for audit estimate: a quadrat with no click is empty.")
 @click.option("--scanned", is_flag=True, help="As for audit estimate: no group was missed whole.")
+@click.option(
+    "--class", "classes", multiple=True, metavar="NAME", help="As for audit estimate: count only this class."
+)
+@click.option("--class-column", metavar="NAME", help="As for audit estimate: the clicks' column of classes.")
 @click.option("--image", metavar="IMAGE", help="The image, if it has moved since the detection.")
 @click.option("--density", metavar="MAP.tif", help="Also save the density map as a GeoTIFF.")
 @click.option("--title", help="The page's heading.  [default: the result's name]")
@@ -32,7 +36,7 @@ def command(result: str, as_json: bool, **options: Any) -> None:
     Examples:
       geoppd report nests.gpkg -o nests.html
       geoppd report nests.gpkg -o nests.html --audit quadrats.gpkg --title "North Cape, 2026"
-      geoppd report results -o season.html
+      geoppd report results -o season.html --audit quadrats.gpkg
     """
     written = geoppd.report(result, **given(options))
     click.echo(json.dumps(written) if as_json else f"Wrote {written['output']}")

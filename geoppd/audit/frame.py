@@ -1,154 +1,171 @@
-"""The sampling frame: squares that tile the surveyed ground, small among objects and large on empty ground."""
+"""The sampling frame: every possible quadrat. Crowded ground is in squares, and the ground between in blocks."""
 
 import math
-from typing import NamedTuple, Self
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 import shapely
 
-from geoppd.vector.shapes import points_in
+from geoppd.audit.marks import WEAK, Marks, summed, worth
+from geoppd.audit.quadtree import Sizes, Squares, tile
 
-# The default side, in object lengths. The largest quadrat is a few screens at a zoom that shows objects.
-_LEAST_LENGTHS, _MOST_LENGTHS = 3, 128
-# The default quadrat holds this share of the detections, up to a number that is quick to count.
-_SHARE_A_QUADRAT, _MOST_A_QUADRAT = 1 / 80, 20
-_LEAST_CELLS, _MOST_EMPTY_CELLS = 12, 500_000
-_SLIVER = 1e-4
-"""Less of a quadrat than this is left over from rounding, and is no ground."""
-
-# For each of the four turns of a Hilbert curve: the corner of each quarter in order, and that quarter's turn.
-_CORNERS = np.array(
-    [
-        [(0, 0), (0, 1), (1, 1), (1, 0)],
-        [(0, 0), (1, 0), (1, 1), (0, 1)],
-        [(1, 1), (0, 1), (0, 0), (1, 0)],
-        [(1, 1), (1, 0), (0, 0), (0, 1)],
-    ]
-)
-_TURNS = np.array([(1, 0, 0, 2), (0, 1, 1, 3), (3, 2, 2, 0), (2, 3, 3, 1)])
-_QUARTER_AT = np.argsort(_CORNERS @ (2, 1), axis=1)
+# In object lengths. The largest block is some screens at a zoom that shows objects.
+_LEAST_SIDE, _MOST_SIDE = 3, 256
+# A square holds this share of the objects, up to a number that is quick to count.
+_SHARE_A_SQUARE, _MOST_A_SQUARE = 1 / 100, 16
+_LEAST_BLOCKS, _LEAST_IF_BLIND, _MOST_BLOCKS = 6, 100, 20_000
+_SQUARES_A_BLOCK = 4
+"""A block holds as many objects as this many squares, at most."""
+_REAL_IF_SCATTERED = 0.3
+"""Weak candidates that form no crowd are less often real."""
 
 
-class Sizes(NamedTuple):
-    """Quadrats have sides of `side` times a power of two, up to `largest`, and are split above `crowd` objects."""
+class Sheet(NamedTuple):
+    """One image, on a plane of its own."""
 
-    side: float
-    largest: float
-    crowd: float
-
-    @classmethod
-    def choose(cls, xy: np.ndarray, area: float, object_length: float) -> Self:
-        """The default for detections `xy` (n, 2) on ground of this area."""
-        wanted = min(max(_SHARE_A_QUADRAT * len(xy), 2), _MOST_A_QUADRAT)
-        low = _LEAST_LENGTHS * object_length
-        largest = min(_MOST_LENGTHS * object_length, math.sqrt(area / _LEAST_CELLS))
-        high = largest = max(largest, low, math.sqrt(area / _MOST_EMPTY_CELLS))
-        some = np.random.default_rng(0).choice(xy, min(len(xy), 200_000), replace=False)
-        for _ in range(8):
-            middle = math.sqrt(low * high)
-            low, high = (middle, high) if _company(some, middle, len(xy)) < wanted else (low, middle)
-        return cls(float(f"{low:.2g}"), largest, wanted)
-
-
-def _company(some: np.ndarray, side: float, total: int) -> float:
-    """How many objects the square of an average object holds, judged from some of the `total`."""
-    if not len(some):
-        return 0
-    counts = np.unique(np.floor(some / side).astype(np.int64) @ (2**31, 1), return_counts=True)[1]
-    return 1 + float(counts @ (counts - 1)) * total / len(some) ** 2
+    regions: np.ndarray
+    """Polygons that do not overlap. No quadrat lies in two."""
+    strata: np.ndarray
+    """The number of each region's zone or site."""
+    marks: Marks
+    object_length: float
+    side: float | None = None
+    """Of every quadrat, if the user chose it."""
+    is_blind: bool = False
+    """The detector does not see the objects, so ground with no marks may be full of them."""
 
 
 class Frame(NamedTuple):
-    """Every possible quadrat, region by region along a Hilbert curve, so that neighbours in order are near."""
+    """A row for each quadrat, image by image along a Hilbert curve."""
 
-    corner: np.ndarray
-    side: np.ndarray
-    piece: np.ndarray
-    """What is left of a square that the region's edge cuts; None for a whole one."""
+    sheet: np.ndarray
+    stratum: np.ndarray
     area: np.ndarray
-    detected: np.ndarray
-    doubt: np.ndarray
-    """The sum of the detections' doubts."""
-    nearby: np.ndarray
-    """Its share, by area, of the detections in the square of twice the side."""
+    """In squared object lengths."""
+    whole: np.ndarray
+    """The area before any edge cut it."""
+    side: np.ndarray
+    """Of the smallest square of its sheet, on the plane."""
+    is_crowded: np.ndarray
+    tallies: np.ndarray
+    tilings: dict[int, tuple[Squares, np.ndarray]]
+    """For each sheet, its squares and the quadrat of each."""
 
-    def shapes(self, cells: np.ndarray) -> np.ndarray:
-        corner, piece = self.corner[cells], self.piece[cells]
-        return np.where(shapely.is_missing(piece), _squares(corner, self.side[cells]), piece)
-
-
-def build_frame(
-    regions: np.ndarray, xy: np.ndarray, doubt: np.ndarray, sizes: Sizes, taken: np.ndarray | None = None
-) -> Frame:
-    """Tile `regions`, polygons that do not overlap, less the quadrats that are `taken` already.
-
-    This is a quadtree, so the work follows the number of objects and the length of the edges, not the area.
-    """
-    cell = holder(regions, xy)
-    cell, xy, doubt = cell[cell >= 0], xy[cell >= 0], doubt[cell >= 0]
-    left, bottom, right, top = shapely.total_bounds(regions)
-    # Objects in taken quadrats still shape the tree, so that a later round has the same squares.
-    is_free = np.ones(len(xy), bool)
-    if taken is not None:
-        is_free = holder(taken, xy) < 0
-        regions = _polygons(shapely.difference(regions, shapely.union_all(taken)))
-    depth = max(math.ceil(math.log2(max(right - left, top - bottom) / sizes.side)), 1)
-    column, row = ((xy - (left, bottom)) // sizes.side).clip(0, 2**depth - 1).astype(np.int32).T
-    piece, place, turn = regions, np.zeros((len(regions), 2), int), np.zeros(len(regions), int)
-    order, count = np.arange(len(regions)), np.bincount(cell, minlength=len(regions))
-    leaves, orders = [], []
-    for level in reversed(range(depth)):
-        side = sizes.side * 2**level
-        cell = 4 * cell + _QUARTER_AT[turn[cell], 2 * (column >> level & 1) + (row >> level & 1)]
-        place = (2 * place[:, None] + _CORNERS[turn]).reshape(-1, 2)
-        order, turn = (4 * order[:, None] + np.arange(4)).ravel(), _TURNS[turn].ravel()
-        corner = (left, bottom) + place * side
-        piece, area = _clip(piece.repeat(4), corner, side)
-        nearby = count.repeat(4) * area / (2 * side) ** 2
-        count = np.bincount(cell, minlength=len(place))
-        is_ground = area > _SLIVER * sizes.side**2
-        splits = is_ground & ((count > sizes.crowd) | (side > sizes.largest)) & (level > 0)
-        detected, doubts = (np.bincount(cell, each, len(place)) for each in (is_free, is_free * doubt))
-        columns = corner, np.full(len(place), side), piece, area, detected.astype(int), doubts, nearby
-        leaves.append([values[is_ground & ~splits] for values in columns])
-        orders.append(order[is_ground & ~splits] << 2 * level)
-        stays = splits[cell]
-        cell = (np.cumsum(splits) - 1)[cell[stays]]
-        column, row, doubt, is_free = (values[stays] for values in (column, row, doubt, is_free))
-        piece, place, turn, order, count = (values[splits] for values in (piece, place, turn, order, count))
-    along = np.argsort(np.concatenate(orders))
-    return Frame(*(np.concatenate(values)[along] for values in zip(*leaves, strict=True)))
+    def shapes(self, quadrats: np.ndarray) -> np.ndarray:
+        """Each on the plane of its sheet."""
+        shapes = {}
+        for sheet in np.unique(self.sheet[quadrats]):
+            squares, owner = self.tilings[sheet]
+            chosen = np.flatnonzero(np.isin(owner, quadrats))
+            chosen = chosen[np.argsort(owner[chosen], kind="stable")]
+            numbers, starts = np.unique(owner[chosen], return_index=True)
+            for number, parts in zip(numbers, np.split(squares.shapes(chosen), starts[1:]), strict=True):
+                shapes[number] = parts[0] if len(parts) == 1 else shapely.union_all(parts).simplify(0)
+        return np.array([shapes[number] for number in quadrats], object)
 
 
-def holder(shapes: np.ndarray, xy: np.ndarray) -> np.ndarray:
-    """The index of the shape that holds each point, or -1. A point on a shared edge goes to just one."""
-    found = np.full(len(xy), -1)
-    shape, point = points_in(shapes, xy)
-    found[point] = shape
-    return found
+def build_frame(sheets: Sequence[Sheet]) -> Frame:
+    """A sheet may have no ground."""
+    values = worth(np.sum([sheet.marks.tallies.sum(axis=0, dtype=float) for sheet in sheets], axis=0))
+    expected = [sheet.marks.tallies @ values for sheet in sheets]
+    thin_values = values.copy()
+    thin_values[WEAK] *= _REAL_IF_SCATTERED
+    usual, parts, tilings, count = _usual_sizes(sheets, expected), [], {}, 0
+    for number, (sheet, objects) in enumerate(zip(sheets, expected, strict=True)):
+        if shapely.is_empty(sheet.regions).all():
+            continue
+        sizes = _sizes_on(sheet, usual)
+        squares, home = tile(sheet.regions, sheet.marks.xy, objects, sizes)
+        tallies = summed(home, sheet.marks.tallies, len(squares.area))
+        first, owner = np.unique(_blocks(squares, tallies @ thin_values, sizes), return_inverse=True)
+        areas = np.column_stack([squares.area, (squares.bounds[:, 2:] - squares.bounds[:, :2]).prod(axis=1)])
+        area, whole = summed(owner, areas, len(first)).T / sheet.object_length**2
+        places = np.full(len(first), number), sheet.strata[squares.region[first]]
+        parts.append(
+            (
+                *places,
+                area,
+                whole,
+                np.full(len(first), sizes.side),
+                squares.is_crowded[first],
+                summed(owner, tallies, len(first)),
+            )
+        )
+        tilings[number] = squares, count + owner
+        count += len(first)
+    return Frame._make([*map(np.concatenate, zip(*parts, strict=True)), tilings])
 
 
-def _squares(corner: np.ndarray, side: np.ndarray | float) -> np.ndarray:
-    x, y = corner.T
-    return shapely.box(x, y, x + side, y + side)
+def _usual_sizes(sheets: Sequence[Sheet], expected: list[np.ndarray]) -> Sizes:
+    """In object lengths."""
+    total = sum(objects.sum() for objects in expected)
+    area = sum(shapely.area(sheet.regions).sum() / sheet.object_length**2 for sheet in sheets)
+    crowd = min(max(_SHARE_A_SQUARE * total, 2), _MOST_A_SQUARE)
+    blocks = _LEAST_IF_BLIND if not total or all(sheet.is_blind for sheet in sheets) else _LEAST_BLOCKS
+    largest = min(_MOST_SIDE, math.sqrt(area / blocks))
+    largest = max(largest, _LEAST_SIDE, math.sqrt(area / _MOST_BLOCKS))
+    random, share = np.random.default_rng(0), min(200_000 / max(total, 1), 1)
+    # The images are laid far apart, so that no square holds objects of two.
+    some = np.concatenate(
+        [
+            sheet.marks.xy[random.random(len(objects)) < share * objects] / sheet.object_length
+            + (1e6 * number, 0)
+            for number, (sheet, objects) in enumerate(zip(sheets, expected, strict=True))
+        ]
+    )
+    low, high = float(_LEAST_SIDE), max(largest / 2, _LEAST_SIDE)
+    for _ in range(8):
+        middle = math.sqrt(low * high)
+        low, high = (middle, high) if _company(some, middle, total) < crowd else (low, middle)
+    return Sizes(low, largest, crowd)
 
 
-def _clip(piece: np.ndarray, corner: np.ndarray, side: float) -> tuple[np.ndarray, np.ndarray]:
-    """Each piece within its square, and its area. None stands for all of the square."""
-    area = np.full(len(piece), side**2, float)
-    cut = np.flatnonzero(~shapely.is_missing(piece))
-    bounds, low, high = shapely.bounds(piece[cut]), corner[cut], corner[cut] + side
-    # Most zones lie wholly in or out of a large square, which needs no overlay.
-    meets = ((bounds[:, :2] < high) & (bounds[:, 2:] > low)).all(axis=1)
-    crosses = cut[meets & ((bounds[:, :2] < low) | (bounds[:, 2:] > high)).any(axis=1)]
-    piece[crosses] = _polygons(shapely.intersection(piece[crosses], _squares(corner[crosses], side)))
-    area[cut] = np.where(meets, shapely.area(piece[cut]), 0)
-    piece[area > side**2 * (1 - 1e-12)] = None
-    return piece, area
+def _company(some: np.ndarray, side: float, total: float) -> float:
+    """How many objects the square of an average object holds, judged from some of the `total`."""
+    if not len(some):
+        return 0
+    counts = np.unique(np.floor(some / side).astype(np.int64) @ (2**24, 1), return_counts=True)[1]
+    return 1 + float(counts @ (counts - 1)) * total / len(some) ** 2
 
 
-def _polygons(shapes: np.ndarray) -> np.ndarray:
-    """Without the lines and points that an overlay leaves where shapes only touch."""
-    mixed = shapely.get_type_id(shapes) == shapely.GeometryType.GEOMETRYCOLLECTION
-    shapes[mixed] = shapely.buffer(shapes[mixed], 0)
-    return shapes
+def _sizes_on(sheet: Sheet, usual: Sizes) -> Sizes:
+    left, bottom, right, top = shapely.total_bounds(sheet.regions)
+    extent = max(right - left, top - bottom)
+    if sheet.side is not None:
+        # Any square larger than the ground is the same quadrat.
+        return Sizes(min(sheet.side, extent), 0, 0)
+    # A whole number across leaves no slivers along a small image's edge.
+    side = extent / max(round(extent / (usual.side * sheet.object_length)), 1)
+    return Sizes(side, usual.largest * sheet.object_length / 2, usual.crowd)
+
+
+def _blocks(squares: Squares, expected: np.ndarray, sizes: Sizes) -> np.ndarray:
+    """For each square, the first of its block: neighbours on thin ground are joined while they are quick to search."""
+    if not sizes.largest:
+        return np.arange(len(expected))
+    head, area, objects = list(range(len(expected))), squares.area.tolist(), expected.tolist()
+
+    def head_of(square: int) -> int:
+        while head[square] != square:
+            head[square] = head[head[square]]
+            square = head[square]
+        return square
+
+    most_area, most_objects = (2 * sizes.largest) ** 2, _SQUARES_A_BLOCK * sizes.crowd
+    for pair in _thin_neighbours(squares).tolist():
+        a, b = sorted(map(head_of, pair))
+        if a != b and area[a] + area[b] <= most_area and objects[a] + objects[b] <= most_objects:
+            head[b], area[a], objects[a] = a, area[a] + area[b], objects[a] + objects[b]
+    return np.array([head_of(square) for square in range(len(head))], int)
+
+
+def _thin_neighbours(squares: Squares) -> np.ndarray:
+    """Pairs that share an edge, the closest kin in the tree first, which makes blocks compact."""
+    thin = np.flatnonzero(~squares.is_crowded)
+    span = squares.span[thin] + np.outer(squares.region[thin], (1, 0, 1, 0)) * 2 * squares.span.max(initial=0)
+    boxes = shapely.box(*span.T)
+    a, b = shapely.STRtree(boxes).query(boxes)
+    shared = np.minimum(span[a, 2:], span[b, 2:]) - np.maximum(span[a, :2], span[b, :2])
+    pairs = thin[np.column_stack([a, b])[(a < b) & shared.any(axis=1)]]
+    return pairs[np.argsort(np.bitwise_xor(*squares.order[pairs.T]), kind="stable")]

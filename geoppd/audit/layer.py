@@ -1,46 +1,34 @@
 """The layer `quadrats`: written for a person to fill in, and read back however it was saved."""
 
-import base64
+import itertools
+import re
+from collections.abc import Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import geopandas
 import numpy as np
 import pandas
 import shapely
+from pyproj import CRS
 
-from geoppd.audit.design import QUADRAT
-from geoppd.audit.frame import holder
-from geoppd.audit.site import Site
-from geoppd.audit.style import quadrat_style
+from geoppd.audit.quadtree import holder
+from geoppd.audit.stored import FORMAT_VERSION, decode, encode, mixed_samples
+from geoppd.audit.style import click_style, quadrat_style
+from geoppd.audit.subject import Subject
 from geoppd.base.destination import staged
 from geoppd.base.errors import InputError, OutputError
 from geoppd.base.tables import column_key
+from geoppd.labels.classes import class_key
 from geoppd.vector import geopackage
-from geoppd.vector.layers import (
-    LayerSource,
-    files_of,
-    list_layers,
-    read_layer,
-    reproject_xy,
-    source_name,
-)
+from geoppd.vector.formats import SHAPEFILE_NAME_BYTES, shapefile_names
+from geoppd.vector.layers import LayerSource, list_layers, read_layer, reproject_xy, source_name
 from geoppd.vector.record import AuditRecord
+from geoppd.vector.seal import is_untouched
 from geoppd.vector.writer import LayerWriter
 
-FORMAT_VERSION = 1
-# The column `design` holds this in base64: no format can round it, and nobody reads the detector's count in it.
-STORED = np.dtype(
-    [
-        ("quadrat", QUADRAT),
-        ("result", "S8"),
-        ("objects", "<u4"),
-        ("draw", "<u4"),  # Tells one draw of a round from another.
-        ("sizes", "<f8", 3),
-        ("centre", "<f8", 2),
-        ("area", "<f8"),
-    ]
-)
+_DESIGN_LETTERS = 250
+"""A longer design goes on in further columns, so that it survives being saved as a Shapefile."""
 _MOST_COUNT = 10**7
 _SHIFT = 0.03
 """A quadrat that has moved by this share of a side no longer holds the objects that it was drawn with."""
@@ -50,12 +38,17 @@ class Quadrats(NamedTuple):
     """One row a quadrat, in the order of their numbers."""
 
     rows: geopandas.GeoDataFrame
-    """In the image's CRS."""
+    """In the subject's CRS."""
     stored: np.ndarray
+    first: np.ndarray
+    """As `stored`, for the leading quadrats that are in the first format."""
+    classes: list[str]
+    site: np.ndarray
+    """The index of each one's site."""
     shapes: np.ndarray
-    """On the site's plane."""
+    """Each on the plane of its site."""
     typed: np.ndarray
-    """The column `count`, with NaN for a blank."""
+    """The column `count` and then that of each class, with NaN for a blank."""
 
     @property
     def records(self) -> np.ndarray:
@@ -67,26 +60,64 @@ class Quadrats(NamedTuple):
         return int(self.records["first"][-1] + self.records["drawn"][-1]) - 1
 
 
-def quadrat_rows(stored: np.ndarray, shapes: np.ndarray, site: Site) -> geopandas.GeoDataFrame:
-    columns = {
-        "quadrat": stored["quadrat"]["number"].astype(np.int32),
-        "count": pandas.array([None] * len(stored), "Int32"),
-        "weight": stored["quadrat"]["weight"],
-        "design": [f"{FORMAT_VERSION}:{base64.b64encode(row.tobytes()).decode()}" for row in stored],
-    }
-    return geopandas.GeoDataFrame(columns, geometry=site.to_map(shapes), crs=site.crs)
+def count_columns(classes: Sequence[str]) -> list[str]:
+    """The column of all objects, and one for each class.
+
+    >>> count_columns(["Pup", "gull (adult)", "gull adult"])
+    ['count', 'count_pup', 'count_gull_adult', 'count_gull_adult_3']
+    """
+    columns = ["count"]
+    for name in classes:
+        column = "count_" + re.sub(r"[\W_]+", "_", class_key(name)).strip("_")
+        columns.append(f"{column}_{len(columns)}" if column in (*columns, "count_") else column)
+    return columns
+
+
+def quadrat_rows(
+    stored: np.ndarray, classes: Sequence[str], site: np.ndarray, shapes: np.ndarray, subject: Subject
+) -> geopandas.GeoDataFrame:
+    records, texts = stored["quadrat"], encode(stored, classes)
+    columns: dict[str, Any] = {"quadrat": records["number"].astype(np.int32)}
+    if subject.images is not None:
+        columns["image"] = np.array(subject.images, object)[site]
+    columns |= {name: pandas.array([None] * len(stored), "Int32") for name in count_columns(classes)}
+    columns["weight"] = 1 / np.minimum(records["rate"] * records["size"], 1)
+    for number, start in enumerate(range(0, len(texts[0]), _DESIGN_LETTERS), 1):
+        columns[_design_column(number)] = [text[start : start + _DESIGN_LETTERS] for text in texts]
+    return geopandas.GeoDataFrame(columns, geometry=_in_layer(shapes, site, subject), crs=subject.crs)
+
+
+def _design_column(number: int) -> str:
+    return "design" if number == 1 else f"design_{number}"
+
+
+def _in_layer(shapes: np.ndarray, site: np.ndarray, subject: Subject) -> np.ndarray:
+    moved = np.empty(len(shapes), object)
+    for number in np.unique(site):
+        own = subject.sites[number]
+        moved[site == number] = shapely.transform(
+            own.to_map(shapes[site == number]), lambda xy, crs=own.crs: reproject_xy(xy, crs, subject.crs)
+        )
+    return moved
 
 
 def write_quadrats(
-    path: Path, rows: geopandas.GeoDataFrame, clicks: np.ndarray, *, overwrite: bool, inputs: list[Path]
+    path: Path,
+    rows: geopandas.GeoDataFrame,
+    classes: Sequence[str],
+    clicks: geopandas.GeoDataFrame,
+    images: Sequence[str],
+    *,
+    overwrite: bool,
+    inputs: list[Path],
 ) -> None:
-    """Write the quadrats and, in a GeoPackage, a layer `clicks` of the points (n, 2)."""
+    """Write the quadrats and, in a GeoPackage, the clicks. Each click is to be given one of any `images`."""
     record = AuditRecord(audit={"format_version": FORMAT_VERSION})
     parts, owner = shapely.get_parts(np.asarray(rows.geometry.array), return_index=True)
     rows = rows.set_geometry(shapely.multipolygons(parts, indices=owner), crs=rows.crs)
 
-    def write(path: Path, name: str, frame: geopandas.GeoDataFrame, kind: str, overwrite: bool) -> None:
-        style = quadrat_style() if name == "quadrats" else None
+    def write(path: Path, name: str, frame: geopandas.GeoDataFrame, style: str, overwrite: bool) -> None:
+        kind = "Point" if name == "clicks" else "MultiPolygon"
         with LayerWriter(
             path,
             crs=rows.crs,
@@ -99,15 +130,26 @@ def write_quadrats(
             writer.write(frame)
             writer.finish(record)
 
+    titles, counts = list(rows.columns.drop(rows.geometry.name)), count_columns(classes)
     if path.suffix.lower() != ".gpkg":
-        write(path, "quadrats", rows, "MultiPolygon", overwrite)
+        saved = shapefile_names(titles) if path.suffix.lower() == ".shp" else titles
+        style = quadrat_style(saved, [saved[titles.index(name)] for name in counts], classes)
+        write(path, "quadrats", rows, style, overwrite)
         return
-    with staged(path) as temporary:
+    for name, values in (("class", classes), ("image", images)):
+        if values and name not in clicks:
+            clicks = clicks.assign(**{name: pandas.array([None] * len(clicks), "string")})
+
+    def was_worked_on(_: Path) -> bool:
+        return not (is_untouched(path, "quadrats") and is_untouched(path, "clicks"))
+
+    with staged(path, keep_old=was_worked_on) as temporary:
         if geopackage.other_tables(path, "quadrats"):
             geopackage.copy(path, temporary)
-        points = geopandas.GeoDataFrame(geometry=shapely.points(clicks), crs=rows.crs)
-        write(temporary, "clicks", points, "Point", True)
-        write(temporary, "quadrats", rows, "MultiPolygon", True)
+        else:  # A style is stored inside only beside another layer.
+            write(temporary, "quadrats", rows[:1], "", True)
+        write(temporary, "clicks", clicks, click_style(classes, images), True)
+        write(temporary, "quadrats", rows, quadrat_style(titles, counts, classes), True)
 
 
 def check_holds_no_counts(path: Path) -> None:
@@ -120,7 +162,9 @@ def check_holds_no_counts(path: Path) -> None:
         if path.suffix.lower() == ".gpkg" and name.lower() not in ("quadrats", "clicks"):
             continue
         rows = read_layer(f"{path}:{name}", prefer=name)
-        counts = rows[[title for title in rows if column_key(str(title)) == "count"]].astype("string")
+        counts = rows[
+            [title for title in rows if column_key(str(title)).partition("_")[0] == "count"]
+        ].astype("string")
         is_counted = any(text.strip() for text in counts.fillna("").to_numpy().ravel())
         if is_counted or (name.lower() == "clicks" and len(rows)):
             raise OutputError(
@@ -129,40 +173,41 @@ def check_holds_no_counts(path: Path) -> None:
             )
 
 
-def read_quadrats(source: LayerSource, site: Site) -> Quadrats:
-    """Read quadrats that were drawn for this site. Copies of one that agree are taken once."""
+def read_quadrats(source: LayerSource, subject: Subject) -> Quadrats:
+    """Read quadrats that were drawn for this subject. Copies of one that agree are taken once."""
     name = source_name(source)
     rows = _own_columns(read_layer(source, prefer="quadrats", kind="Polygon"), name)
-    stored = np.array([_decode(text, row, name) for row, text in enumerate(rows["design"], 1)], STORED)
-    if (stored["result"] != site.identity).any():
-        raise InputError(
-            f"The quadrats of {name} were drawn for another result: its image, settings or zones differ. "
-            "Give the result that geoppd audit sample was run on."
-        )
+    design = itertools.takewhile(lambda title: title in rows, map(_design_column, itertools.count(1)))
+    stored, classes, first = decode(
+        map("".join, zip(*(_text(rows[title]) for title in design), strict=True)), name
+    )
     records, numbers = stored["quadrat"], stored["quadrat"]["number"]
+    site = _sites(stored, rows, subject, name)
     if len(set(zip(records["first"], stored["draw"], strict=True))) > len(set(records["first"])):
-        raise InputError(
-            f"{name} mixes quadrats of separate samples. Keep one, and add to it with geoppd audit sample --extend."
-        )
-    typed = pandas.Series(_counts(rows["count"], numbers, name)).groupby(numbers)
-    if (differ := typed.nunique() > 1).any():
+        raise mixed_samples(name)
+    rows = _class_columns(rows, classes, name)
+    typed = pandas.DataFrame({title: _counts(rows[title], numbers, name) for title in count_columns(classes)})
+    if (differ := (typed.groupby(numbers).nunique() > 1).any(axis=1)).any():
         raise InputError(
             f"{name} has {listed(differ.index[differ])} more than once, with different counts. Keep one row of each."
         )
-    # A corner that the image's CRS cannot show goes to its origin, where the next check finds it.
-    on_map = shapely.transform(
-        rows.geometry.array, lambda xy: np.nan_to_num(reproject_xy(xy, rows.crs, site.crs))
-    )
-    shapes = _in_place(on_map, stored, site, name)
+    shapes = _on_planes(np.asarray(rows.geometry.array), rows.crs, site, subject)
+    _check_in_place(shapes, stored, name)
     keep = np.unique(numbers, return_index=True)[1]
-    rows = rows.set_geometry(geopandas.GeoSeries(on_map, crs=site.crs)).iloc[keep]
-    return Quadrats(rows, stored[keep], shapes[keep], typed.max().to_numpy())
+    rows = rows.set_geometry(geopandas.GeoSeries(_in_layer(shapes, site, subject), crs=subject.crs)).iloc[
+        keep
+    ]
+    first = first[keep][first["quadrat"]["number"][keep] > 0]
+    counts = typed.groupby(numbers).max().to_numpy()
+    return Quadrats(rows, stored[keep], first, classes, site[keep], shapes[keep], counts)
 
 
 def _own_columns(rows: geopandas.GeoDataFrame, name: str) -> geopandas.GeoDataFrame:
     """Programs change the case of names."""
-    ours = ("quadrat", "count", "weight", "design")
-    rows = rows.rename(columns={title: key for title in rows if (key := column_key(str(title))) in ours})
+    ours = re.compile(r"quadrat|image|count|weight|design(_\d+)?")
+    rows = rows.rename(
+        columns={title: key for title in rows if ours.fullmatch(key := column_key(str(title)))}
+    )
     for needed in ("design", "count"):
         if list(rows.columns).count(needed) != 1:
             raise InputError(
@@ -174,24 +219,46 @@ def _own_columns(rows: geopandas.GeoDataFrame, name: str) -> geopandas.GeoDataFr
     return rows
 
 
-def _decode(text: object, row: int, name: str) -> np.void:
-    version, _, code = str(text).strip().partition(":")
-    if version.isdecimal() and int(version) > FORMAT_VERSION:
+def _class_columns(rows: geopandas.GeoDataFrame, classes: list[str], name: str) -> geopandas.GeoDataFrame:
+    """With the full name for each class's column, which a Shapefile cuts short."""
+    titles, columns = {column_key(str(title)): title for title in rows}, count_columns(classes)[1:]
+    cut = [column.encode()[:SHAPEFILE_NAME_BYTES].decode(errors="ignore") for column in columns]
+    # Programs number names that begin alike in their own ways, but all keep their order.
+    alike = [title for key, title in titles.items() if key.startswith("count_")]
+    if set(columns) <= set(titles):
+        found = [titles[column] for column in columns]
+    elif len(set(cut)) == len(cut) and set(map(column_key, cut)) <= set(titles):
+        found = [titles[column_key(short)] for short in cut]
+    elif len(alike) == len(columns) and len(set(cut)) < len(cut):
+        found = alike
+    else:
+        raise InputError(f"{name} needs the columns {', '.join(columns)}. Save it with all its columns.")
+    return rows.rename(columns=dict(zip(found, columns, strict=True)))
+
+
+def _sites(stored: np.ndarray, rows: pandas.DataFrame, subject: Subject, name: str) -> np.ndarray:
+    """Copies of one image have one identity, and only their names tell them apart."""
+    images = subject.images or [""]
+    by_name = {(site.identity, images[number]): number for number, site in enumerate(subject.sites)}
+    by_identity = {identity: number for (identity, _), number in by_name.items()}
+    names = _text(rows["image"]) if "image" in rows else [""] * len(rows)
+    site = np.array(
+        [by_name.get(key, by_identity.get(key[0], -1)) for key in zip(stored["result"], names, strict=True)]
+    )
+    if (site < 0).any() or (stored["batch"] != subject.is_batch).any():
         raise InputError(
-            f"{name} is in quadrat format {version}, and this geoppd reads up to {FORMAT_VERSION}. Upgrade geoppd."
+            f"The quadrats of {name} were drawn for another result: its image, settings or zones differ. "
+            "Give the result or the batch's folder that geoppd audit sample was run on."
         )
-    try:
-        (stored,) = np.frombuffer(base64.b64decode(code, validate=True), STORED)
-    except ValueError:
-        raise InputError(
-            f"Row {row} of {name} has an empty or damaged 'design'. Only quadrats that were drawn at random can "
-            "be used: delete any that you added, and leave that column as it was written."
-        ) from None
-    return stored
+    return site
+
+
+def _text(column: pandas.Series) -> pandas.Series:
+    return column.astype("string").fillna("").str.strip()
 
 
 def _counts(column: pandas.Series, numbers: np.ndarray, name: str) -> np.ndarray:
-    text = column.astype("string").fillna("").str.strip()
+    text = _text(column)
     # 1.000 and 1,000 are one in some countries and a thousand in others.
     is_whole = text.str.fullmatch(r"[0-9]+([.,]0{1,2})?").to_numpy(bool)
     counts = np.full(len(text), np.nan)
@@ -204,9 +271,20 @@ def _counts(column: pandas.Series, numbers: np.ndarray, name: str) -> np.ndarray
     return counts
 
 
-def _in_place(on_map: np.ndarray, stored: np.ndarray, site: Site, name: str) -> np.ndarray:
-    """The quadrats on the plane, after checking that they lie where they were drawn."""
-    shapes, slack = site.to_plane(on_map), _SHIFT * stored["sizes"][:, 0]
+def _on_planes(shapes: np.ndarray, crs: CRS | None, site: np.ndarray, subject: Subject) -> np.ndarray:
+    moved = np.empty(len(shapes), object)
+    for number in np.unique(site):
+        own = subject.sites[number]
+        # A corner that the image's CRS cannot show goes to its origin, where the next check finds it.
+        on_map = shapely.transform(
+            shapes[site == number], lambda xy, own=own: np.nan_to_num(own.from_crs(xy, crs))
+        )
+        moved[site == number] = own.to_plane(on_map)
+    return moved
+
+
+def _check_in_place(shapes: np.ndarray, stored: np.ndarray, name: str) -> None:
+    slack = _SHIFT * stored["side"]
     moved = ~(shapely.distance(shapely.centroid(shapes), shapely.points(stored["centre"])) <= slack)
     moved |= np.abs(shapely.area(shapes) - stored["area"]) > slack * shapely.length(shapes) / 2
     if moved.any():
@@ -214,24 +292,6 @@ def _in_place(on_map: np.ndarray, stored: np.ndarray, site: Site, name: str) -> 
             f"In {name}, {listed(stored['quadrat']['number'][moved])} moved or changed shape after being drawn. "
             "Undo that, or check the layer's CRS. The same seed draws the same quadrats again."
         )
-    return shapes
-
-
-def read_clicks(quadrats: LayerSource, clicks: LayerSource | None, site: Site) -> np.ndarray:
-    """Points (n, 2) on the map: `clicks` or, by default, the layer of that name beside the quadrats."""
-    if clicks is None:
-        path = next(iter(files_of(quadrats)), None)
-        if path is None or "clicks" not in map(str.lower, list_layers(path)):
-            return np.zeros((0, 2))
-        clicks = f"{path}:clicks"
-    points = read_layer(clicks, prefer="clicks", kind="Point")
-    if (others := shapely.get_dimensions(points.geometry.array) > 0).any():
-        raise InputError(
-            f"{source_name(clicks)} holds a {points.geom_type[others].iloc[0]}, but clicks must be points."
-        )
-    # A layer that was pasted twice would double the count.
-    xy = np.unique(shapely.get_coordinates(points.geometry.array), axis=0)
-    return reproject_xy(xy, points.crs, site.crs)
 
 
 def count_within(shapes: np.ndarray, xy: np.ndarray) -> np.ndarray:

@@ -9,6 +9,8 @@ import numpy as np
 import pandas
 import shapely
 from affine import Affine
+from pyproj import CRS
+from shapely.affinity import affine_transform
 
 from geoppd.base.destination import PathLike
 from geoppd.base.digests import digest
@@ -16,8 +18,16 @@ from geoppd.base.errors import InputError, SettingError
 from geoppd.base.geodesy import metres_per_unit
 from geoppd.base.units import Length, parse_length
 from geoppd.results.survey import read_survey
+from geoppd.vector.layers import reproject_xy
+from geoppd.vector.result import read_description, result_file
 
 _NUDGE_PX = 0.00037
+_COARSE_FORMAT = 1
+"""The footprint of a result in this format leaves out some valid ground."""
+
+
+def points_inside(shapes: np.ndarray) -> np.ndarray:
+    return shapely.get_coordinates(shapely.point_on_surface(shapes))
 
 
 class Site:
@@ -25,20 +35,19 @@ class Site:
 
     def __init__(self, result: PathLike) -> None:
         self.survey = survey = read_survey(result)
+        self._source = result
         if survey.detection is None or survey.footprint is None:
             raise InputError(
                 f"{result} has no record of the ground that was surveyed, which an audit samples. Give the layer "
                 "that geoppd detect wrote, edited in place if need be, and not an export of it."
             )
-        if survey.footprint.area == 0:
-            raise InputError(f"{result} covers no surveyed ground, so there is nothing to audit.")
-        self.record, self.crs = survey.detection, survey.ground.crs
+        self.record, self.crs, self.path = survey.detection, survey.ground.crs, result_file(result)
         image = self.record.image
         self._origin = np.array(Affine(*image.transform) @ (image.width / 2, image.height / 2))
         self.unit = "px" if image.pixel_size_m is None else "m"
         self._matrix = self._ground_matrix()
-        self._pixel = math.sqrt(survey.ground.pixel_area * np.linalg.det(self._matrix))
-        self.footprint = self.to_plane(survey.footprint)
+        self.pixel = math.sqrt(survey.ground.pixel_area * np.linalg.det(self._matrix))
+        self.footprint: shapely.Geometry = self.to_plane(survey.footprint)
         self.xy = self.points_to_plane(survey.xy)
 
     def _ground_matrix(self) -> np.ndarray:
@@ -52,9 +61,13 @@ class Site:
         shear, height = round(math.cos(angle), 3), abs(math.sin(angle))
         return np.array([[1, shear], [0, height]]) * np.abs([along_x, along_y])
 
+    def from_crs(self, xy: np.ndarray, crs: CRS | None) -> np.ndarray:
+        """Points (n, 2) of a layer, on the image's map and on its side of 180 degrees."""
+        return reproject_xy(xy, crs, self.crs, near=self._origin[0])
+
     def points_to_plane(self, xy: np.ndarray) -> np.ndarray:
         """Nudged, so that a point on a line is in the quadrat above or to the right whatever the rounding."""
-        return self._flatten(xy) + _NUDGE_PX * self._pixel
+        return self._flatten(xy) + _NUDGE_PX * self.pixel
 
     def _flatten(self, xy: np.ndarray) -> np.ndarray:
         return (xy - self._origin) @ self._matrix.T
@@ -73,7 +86,7 @@ class Site:
             raise SettingError(
                 f"{length} is on the ground, but the image's pixel size is unknown. Give it in px."
             )
-        return length.value * (self._pixel if length.unit == "px" else 1)
+        return length.value * (self.pixel if length.unit == "px" else 1)
 
     @property
     def object_length(self) -> float:
@@ -88,14 +101,30 @@ class Site:
     def zones(self) -> np.ndarray:
         return self.to_plane(self.survey.zones.shapes)
 
-    def regions(self) -> np.ndarray:
-        """The surveyed ground, cut along the zones' outlines, so that no quadrat lies partly in a zone."""
+    def ground(self, exact: shapely.Geometry | None) -> shapely.Geometry:
+        """All the ground that may hold an object. `exact` is the valid ground on the map, if it was seen again."""
+        ground = self.footprint
+        if (description := read_description(self._source)) and description.format_version == _COARSE_FORMAT:
+            if exact is None:
+                image = self.record.image
+                outline = affine_transform(
+                    shapely.box(0, 0, image.width, image.height), Affine(*image.transform).to_shapely()
+                )
+                exact = self.survey.zones.clip(outline.union(self.survey.footprint))
+            ground = self.to_plane(exact)
+        shapely.prepare(ground)
+        if not len(astray := self.xy[~shapely.intersects_xy(ground, self.xy)]):
+            return ground
+        around = shapely.buffer(shapely.points(astray), self.object_length, cap_style="square")
+        return ground.union(self.to_plane(self.survey.zones.clip(self.to_map(shapely.union_all(around)))))
+
+    def regions(self, ground: shapely.Geometry) -> np.ndarray:
+        """The ground, cut along the zones' outlines, so that no quadrat lies partly in a zone."""
         if len(self.zones) < 2:
-            return np.array([self.footprint])
-        outlines = shapely.union_all(shapely.boundary([*self.zones, self.footprint]))
+            return np.array([ground])
+        outlines = shapely.union_all(shapely.boundary([*self.zones, ground]))
         faces = shapely.get_parts(shapely.polygonize([outlines]))
-        inner = shapely.get_coordinates(shapely.point_on_surface(faces))
-        return faces[shapely.contains_xy(self.footprint, inner)]
+        return faces[shapely.contains_xy(ground, points_inside(faces))]
 
     @property
     def checksum(self) -> int:

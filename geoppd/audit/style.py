@@ -1,30 +1,88 @@
-"""The QGIS style of quadrats: numbered outlines that change colour once counted, with the design out of sight."""
+"""The QGIS styles of quadrats and clicks: forms that ask only for what a person must fill in."""
 
+from collections.abc import Mapping, Sequence
 from xml.etree import ElementTree
-from xml.etree.ElementTree import SubElement
+from xml.etree.ElementTree import Element, SubElement
 
-from geoppd.vector.style import outline_style
+from geoppd.vector.style import class_colours, outline_style
 
-_STATE = """if("count" IS NULL, 'blank', 'counted')"""
 _COLOURS = {"blank": "255,0,255,255", "counted": "0,230,120,255"}
-_HIDDEN = ("weight", "design")
+# QGIS reads the name of a feature only with LayerConfiguration.
+_CATEGORIES = "LayerConfiguration|Symbology|Labeling|Fields|Forms|AttributeTable"
+_FORM_AT_EACH_CLICK, _NO_FORM = "2", "1"
 
 
-def quadrat_style() -> str:
-    signature, _, body = outline_style("Polygon", colours_by=(_STATE, _COLOURS)).partition("\n")
-    root = ElementTree.fromstring(body)
-    root.attrib.update(styleCategories="Symbology|Labeling|Fields|Forms|AttributeTable", labelsEnabled="1")
+def quadrat_style(columns: Sequence[str], counts: Sequence[str], classes: Sequence[str]) -> str:
+    """Numbered outlines that change colour once counted. `counts` are the column of all, and one for each class."""
+    is_blank = " AND ".join(f'"{name}" IS NULL' for name in counts)
+    state = f"if({is_blank}, 'blank', 'counted')"
+    signature, root = _parsed(outline_style("Polygon", colours_by=(state, _COLOURS)))
+    root.set("labelsEnabled", "1")
     label = SubElement(SubElement(root, "labeling", type="simple"), "settings")
     text = SubElement(label, "text-style", fieldName="quadrat", fontSize="11", textColor="255,255,255,255")
     SubElement(text, "text-buffer", bufferDraw="1", bufferSize="1", bufferColor="0,0,0,255")
     # Placement 8 is outside the polygon, where the number hides no object.
     SubElement(label, "placement", placement="8", dist="1")
-    fields = SubElement(root, "fieldConfiguration")
-    columns = SubElement(SubElement(root, "attributetableconfig", sortExpression='"quadrat"'), "columns")
-    for name in ("quadrat", "count", *_HIDDEN):
-        is_hidden = name in _HIDDEN
-        widget = "Hidden" if is_hidden else "TextEdit"
-        SubElement(SubElement(fields, "field", name=name), "editWidget", type=widget)
-        SubElement(columns, "column", name=name, type="field", width="-1", hidden=str(int(is_hidden)))
+    fields, editable, aliases = (
+        SubElement(root, tag) for tag in ("fieldConfiguration", "editable", "aliases")
+    )
+    table = SubElement(SubElement(root, "attributetableconfig", sortExpression='"quadrat"'), "columns")
+    for name in ("fid", *columns):
+        is_hidden = name in ("fid", "weight") or name.partition("_")[0] == "design"
+        SubElement(
+            SubElement(fields, "field", name=name), "editWidget", type="Hidden" if is_hidden else "TextEdit"
+        )
+        SubElement(
+            editable,
+            "field",
+            name=name,
+            editable=str(int(not is_hidden and name not in ("quadrat", "image"))),
+        )
+        SubElement(table, "column", name=name, type="field", width="-1", hidden=str(int(is_hidden)))
+    for column, name in zip(counts, ["All classes", *classes], strict=True) if classes else ():
+        SubElement(aliases, "alias", field=column, name=name)
+    SubElement(root, "previewExpression").text = (
+        """concat("quadrat", ' ' || "image")""" if "image" in columns else '"quadrat"'
+    )
+    return _written(signature, root)
+
+
+def click_style(classes: Sequence[str], images: Sequence[str]) -> str:
+    """Rings. A form opens only where there is a class or an image to choose, and remembers the last choice."""
+    colours = {name: "{},{},{},255".format(*colour) for name, colour in class_colours(classes).items()}
+    # A category with no value takes all the rest.
+    by_class = (
+        ("class", colours | {"": _COLOURS["blank"]}) if classes else ("'click'", {"click": _COLOURS["blank"]})
+    )
+    signature, root = _parsed(outline_style("Point", colours_by=by_class))
+    choices: Mapping[str, Sequence[str]] = {"class": classes, "image": images}
+    fields, reused = SubElement(root, "fieldConfiguration"), SubElement(root, "reuseLastValue")
+    SubElement(SubElement(fields, "field", name="fid"), "editWidget", type="Hidden")
+    for name, values in choices.items():
+        if values:
+            widget = SubElement(SubElement(fields, "field", name=name), "editWidget", type="ValueMap")
+            options = SubElement(SubElement(widget, "config"), "Option", type="Map")
+            listed = SubElement(options, "Option", name="map", type="List")
+            for value in values:
+                SubElement(
+                    SubElement(listed, "Option", type="Map"),
+                    "Option",
+                    name=value,
+                    value=value,
+                    type="QString",
+                )
+            SubElement(reused, "field", name=name, reuseLastValue="1")
+    SubElement(root, "featformsuppress").text = _FORM_AT_EACH_CLICK if classes or images else _NO_FORM
+    return _written(signature, root)
+
+
+def _parsed(style: str) -> tuple[str, Element]:
+    signature, _, body = style.partition("\n")
+    root = ElementTree.fromstring(body)
+    root.set("styleCategories", _CATEGORIES)
+    return signature, root
+
+
+def _written(signature: str, root: Element) -> str:
     ElementTree.indent(root)
     return f"{signature}\n{ElementTree.tostring(root, encoding='unicode')}\n"

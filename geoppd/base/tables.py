@@ -28,6 +28,8 @@ _FORMULA_START = r"\s*[=+\-@]|[\t\r]"
 _FORMULA_GUARD = re.compile(f"^'({_FORMULA_START})")
 _SPREADSHEET_SUFFIXES = (".xlsx", ".xlsm", ".xls", ".ods", ".numbers")
 _CHUNK_ROWS = 50_000
+# As a spreadsheet writes it in the commoner languages.
+_TRUE = ("true", "1", "wahr", "vrai", "verdadero", "verdadeiro", "vero", "waar", "sant", "sand", "sann")
 
 
 def fold(name: str) -> str:
@@ -76,6 +78,10 @@ class Table:
         # The replacement runs cell by cell in Python, and is seldom needed.
         guarded = cells.str.startswith("'").any()
         return cells.str.replace(_FORMULA_GUARD.pattern, r"\1", regex=True) if guarded else cells
+
+    def flags(self, name: str) -> NDArray[np.bool_]:
+        """A column of true and false. A blank is false."""
+        return self.text(name).map(fold).isin(_TRUE).to_numpy(bool)
 
     def numbers(self, *names: str, allow_blank: bool = False) -> NDArray[np.float64]:
         """Columns as an array of shape (rows, columns), written with a decimal point or a decimal comma.

@@ -1,6 +1,8 @@
 """Axes for maps and charts, and what a map needs to be read: a scale bar and a north arrow."""
 
 import math
+from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -14,6 +16,7 @@ from geoppd.raster import PixelGrid
 
 INK, ACCENT, RULE = "#22303a", "#1f6f78", "#c5ccd0"
 _ON_TOP = 10
+_LONGEST_NAME = 28
 
 
 def axes_or_new(ax: Axes | None, size: tuple[float, float]) -> Axes:
@@ -47,6 +50,16 @@ def length_text(length: float, *, on_ground: bool = True, figures: int = 3) -> s
         return f"{round(length, 1):,g} px"
     factor, unit = (1e-3, "km") if length >= 1000 else (1, "m") if length >= 1 else (100, "cm")
     return f"{float(f'{length * factor:.{figures}g}'):g} {unit}"
+
+
+def add_legend(ax: Axes, keys: Sequence[Any], names: Sequence[str], **place: Any) -> None:
+    """Of names that users chose, which stay text."""
+    # matplotlib leaves out a label that starts with an underscore, but not one that is set afterwards.
+    legend = ax.legend(keys, ["x"] * len(names), frameon=False, handletextpad=0.2, columnspacing=1, **place)
+    for text, name in zip(legend.get_texts(), names, strict=True):
+        text.set(
+            text=name if len(name) <= _LONGEST_NAME else name[: _LONGEST_NAME - 1] + "…", parse_math=False
+        )
 
 
 def add_scale_bar(ax: Axes, grid: PixelGrid, window: Window) -> None:

@@ -2,6 +2,7 @@
 
 import math
 import warnings
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
@@ -45,7 +46,8 @@ class Cells:
     share: np.ndarray
 
     @classmethod
-    def of(cls, placed: Placed) -> Self:
+    def of(cls, placed: Placed, classes: Sequence[str] | None = None) -> Self:
+        """Of all objects, or of some `classes` on the same lattice."""
         window, (across, down) = placed.extent, placed.grid.pixel_size or (1.0, 1.0)
         least = max(
             max(window.width * across, window.height * down) / _MOST_CELLS_ACROSS,
@@ -59,7 +61,8 @@ class Cells:
             start + step * np.arange(count + 1)
             for start, step, count in zip(window[:2], (to_pixels.e, to_pixels.a), shape, strict=True)
         ]
-        counts = np.histogram2d(placed.rows["y_px"], placed.rows["x_px"], edges)[0]
+        rows = placed.only(classes).rows
+        counts = np.histogram2d(rows["y_px"], rows["x_px"], edges)[0]
         return cls(placed.grid, side, to_pixels, counts, _surveyed_share(placed, to_pixels, shape))
 
     @property
@@ -77,21 +80,28 @@ class Cells:
         density = self.counts / (cell * np.maximum(self.share, _LEAST_SHARE))
         return np.where((self.share > 0) | (self.counts > 0), density, np.nan)
 
-    def save(self, path: Path) -> None:
-        """Write a GeoTIFF in the image's CRS, with the density as band 1 and the count as band 2."""
+    def save(self, path: Path, by_class: Mapping[str, Cells]) -> None:
+        """Write a GeoTIFF in the image's CRS: the density, the count, and the count of each class."""
         height, width = self.counts.shape
         transform = self.grid.transform @ self.to_pixels
-        profile = {"width": width, "height": height, "count": 2, "dtype": "float32", "nodata": np.nan}
+        profile = {
+            "width": width,
+            "height": height,
+            "count": 2 + len(by_class),
+            "dtype": "float32",
+            "nodata": np.nan,
+        }
         with warnings.catch_warnings(), rasterio.MemoryFile() as memory:
             warnings.simplefilter("ignore", NotGeoreferencedWarning)
             with memory.open(
                 driver="GTiff", crs=self.grid.crs, transform=transform, compress="deflate", **profile
             ) as dataset:
                 density = self.density
-                dataset.write(
-                    np.array([density, np.where(np.isnan(density), np.nan, self.counts)], np.float32)
-                )
-                dataset.descriptions = self.unit, "objects"
+                counts = [
+                    np.where(np.isnan(density), np.nan, each.counts) for each in (self, *by_class.values())
+                ]
+                dataset.write(np.array([density, *counts], np.float32))
+                dataset.descriptions = self.unit, "objects", *by_class
                 dataset.update_tags(TIFFTAG_SOFTWARE="geoppd")  # So that a batch passes over it.
             with staged(path) as temporary:
                 temporary.write_bytes(memory.read())

@@ -1,7 +1,7 @@
 """Maps: an image, its objects, and their density."""
 
-from collections.abc import Iterable
-from typing import Any
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas
@@ -10,6 +10,7 @@ from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection, PolyCollection
 from matplotlib.colors import ListedColormap
+from matplotlib.lines import Line2D
 from matplotlib.patches import PathPatch
 from matplotlib.patheffects import withStroke
 from matplotlib.ticker import MaxNLocator
@@ -18,7 +19,16 @@ from shapely.plotting import patch_from_polygon
 from geoppd.base.checks import check_number
 from geoppd.base.errors import SettingError
 from geoppd.base.window import Window
-from geoppd.plot.axes import ACCENT, INK, add_north_arrow, add_scale_bar, axes_or_new, frame_map, pixel_aspect
+from geoppd.plot.axes import (
+    ACCENT,
+    INK,
+    add_legend,
+    add_north_arrow,
+    add_scale_bar,
+    axes_or_new,
+    frame_map,
+    pixel_aspect,
+)
 from geoppd.plot.cells import Cells
 from geoppd.plot.placed import Placed, ResultSource, place
 from geoppd.raster import PixelGrid, Raster, open_raster
@@ -27,6 +37,7 @@ from geoppd.results.columns import outlines_px
 from geoppd.vector.shapes import polygons_of
 
 _YELLOW = "#ffd92e"
+_MARKERS, _LINES = "os^D", ("solid", "dashed", "dotted", "dashdot")
 _MOST_ZONE_LABELS = 40
 
 _MAP_INCHES = 7.0
@@ -70,6 +81,7 @@ def objects(
     centre: tuple[float, float] | None = None,
     side: float | None = None,
     colour: str | None = None,
+    classes: Sequence[str] | None = None,
     ax: Axes | None = None,
 ) -> Axes:
     """Draw a result over its image: ellipses where they are large enough to see, and otherwise dots.
@@ -81,23 +93,28 @@ def objects(
     centre, side
         Show only a square, this many pixels across, around (x, y) in pixels. By default, around the middle.
     colour
-        Of the objects. By default yellow, or dark on plain ground.
+        Of the objects. By default that of their class, or else yellow, or dark on plain ground.
+    classes
+        Draw only these.
     """
-    with place(result, image, find_image=True) as placed:
+    with place(result, image, find_image=True) as whole:
+        placed = whole.only(classes)
         window = _window(placed.grid, placed.extent, centre, side)
         ax = _map_axes(ax, placed.grid, window)
         draw_result(ax, placed, window, colour)
     add_scale_bar(ax, placed.grid, window)
+    if placed.commonest and colour is None:
+        _add_legend(ax, placed)
     if side is None:
         _label_zones(ax, placed, window)
         add_north_arrow(ax, placed.grid, window)
     return ax
 
 
-def density(result: ResultSource, *, ax: Axes | None = None) -> Axes:
-    """Map the objects per hectare of surveyed ground, or per cell where the image has no scale."""
+def density(result: ResultSource, *, classes: Sequence[str] | None = None, ax: Axes | None = None) -> Axes:
+    """Map the objects, or those of some `classes`, per hectare of surveyed ground, or per cell with no scale."""
     placed = place(result)
-    cells, window = Cells.of(placed), with_room(placed.grid, placed.extent)
+    cells, window = Cells.of(placed, classes), with_room(placed.grid, placed.extent)
     ax = _map_axes(ax, placed.grid, window)
     values = cells.density
     occupied = values[values > 0] if cells.counts.any() else np.ones(1)
@@ -166,34 +183,69 @@ def draw_result(ax: Axes, placed: Placed, window: Window, colour: str | None = N
         ax.add_patch(_ground_patch(placed, window, facecolor=_GROUND, edgecolor="#9aa3a8"))
     frame_map(ax, placed.grid, window)
     ax.apply_aspect()
-    _draw_objects(ax, placed, window, colour or (_YELLOW if on_image else ACCENT))
+    if placed.classes and colour is None:
+        # The rarest come last, and so lie on top.
+        for name in placed.rows["class"].value_counts().loc[lambda counts: counts > 0].index:
+            _draw_objects(
+                ax, placed, placed.rows[placed.rows["class"] == name], window, _look_of(placed, name)
+            )
+    else:
+        _draw_objects(ax, placed, placed.rows, window, _Look(colour or (_YELLOW if on_image else ACCENT)))
     line = {"color": "white", "path_effects": _halo(1.9)} if on_image else {"color": INK}
     _draw_lines(ax, placed.zones.values(), window, linewidth=0.8, **line)
     _draw_lines(ax, placed.excluded, window, linewidth=0.8, linestyle=(0, (3, 2.5)), **line)
 
 
-def _draw_objects(ax: Axes, placed: Placed, window: Window, colour: str) -> None:
-    usual, rows = placed.object_length, placed.rows
+class _Look(NamedTuple):
+    colour: str
+    marker: str = "o"
+    line: Any = "solid"
+
+
+def _look_of(placed: Placed, name: str) -> _Look:
+    """A colour that comes round again gets another marker and line, as in QGIS."""
+    colours = placed.colours
+    repeat = list(colours.values())[: placed.classes.index(name)].count(colours[name]) % len(_MARKERS)
+    return _Look(colours[name], _MARKERS[repeat], _LINES[repeat])
+
+
+def _add_legend(ax: Axes, placed: Placed) -> None:
+    """Above the map, where it hides nothing."""
+    looks = [_look_of(placed, name) for name in placed.commonest]
+    keys = [
+        Line2D([], [], ls="", marker=each.marker, ms=6, mfc=each.colour, mec=INK, mew=0.5) for each in looks
+    ]
+    columns = max(int(ax.bbox.width / ax.figure.dpi / (0.45 + 0.07 * max(map(len, placed.commonest)))), 1)
+    add_legend(
+        ax, keys, placed.commonest, loc="lower left", bbox_to_anchor=(0, 1), ncols=columns, borderaxespad=0.1
+    )
+
+
+def _draw_objects(ax: Axes, placed: Placed, rows: pandas.DataFrame, window: Window, look: _Look) -> None:
+    usual = placed.object_length
     top, left, bottom, right = window.padded(round(usual))
-    rows = rows[rows["x_px"].between(left, right) & rows["y_px"].between(top, bottom)]
+    # All classes together decide between ellipses and dots.
+    is_near = placed.rows["x_px"].between(left, right) & placed.rows["y_px"].between(top, bottom)
+    rows, shown = rows[is_near.loc[rows.index]], int(is_near.sum())
     points_a_pixel = ax.bbox.width * 72 / ax.figure.dpi / window.width
     length = usual * points_a_pixel
-    if length >= _LEAST_OUTLINE and len(rows) <= _MOST_OUTLINES:
+    if length >= _LEAST_OUTLINE and shown <= _MOST_OUTLINES:
         # An object that was added by hand has no shape.
         rows = rows.fillna({"length_px": usual, "width_px": usual, "angle_px": 0})
         width = min(0.5 + length / 25, 1.2)
         outlines = np.stack(outlines_px(rows), axis=-1)
-        for shade, extra, alpha in (("black", 0.7, 0.5), (colour, 0, 1)):
+        for shade, extra, alpha in (("black", 0.7, 0.5), (look.colour, 0, 1)):
             style: dict[str, Any] = {"edgecolor": shade, "linewidth": width + extra, "alpha": alpha}
+            style["linestyle"] = "solid" if extra else look.line
             ax.add_collection(PolyCollection(list(outlines), facecolor="none", **style), autolim=False)
         return
-    size = float(np.clip(100 / np.sqrt(len(rows) + 1), 0.6, 2.4))
+    size = float(np.clip(100 / np.sqrt(shown + 1), 0.6, 2.4))
     # Dots that would lie on top of one another are drawn once.
     spots = pandas.DataFrame(rows[["x_px", "y_px"]] * (4 * points_a_pixel / size)).round().duplicated()
     x, y = rows.loc[~spots, ["x_px", "y_px"]].to_numpy().T
-    if placed.raster is not None and size > 1.2:
-        ax.plot(x, y, "o", ms=size + 0.7, mew=0, color="black", alpha=0.5, rasterized=True)
-    ax.plot(x, y, "o", ms=size, mew=0, color=colour, rasterized=True)
+    if (placed.raster is not None or placed.classes) and size > 1.2:
+        ax.plot(x, y, look.marker, ms=size + 0.7, mew=0, color="black", alpha=0.5, rasterized=True)
+    ax.plot(x, y, look.marker, ms=size, mew=0, color=look.colour, rasterized=True)
 
 
 def _draw_lines(ax: Axes, shapes: Iterable[shapely.Geometry], window: Window, **style: Any) -> None:

@@ -1,5 +1,6 @@
 """A result put back on the pixels of its image, whatever its CRS and however it has been edited."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Self
@@ -12,21 +13,23 @@ from affine import Affine
 from pyproj import CRS
 
 from geoppd.base.destination import PathLike
-from geoppd.base.errors import InputError
-from geoppd.base.file_names import base_name
-from geoppd.base.units import parse_length
+from geoppd.base.errors import SettingError
 from geoppd.base.window import Window
-from geoppd.raster import PixelGrid, Raster, open_raster
-from geoppd.raster.gdal import is_remote
+from geoppd.labels.classes import class_key
+from geoppd.raster import PixelGrid, Raster
+from geoppd.results.classes import classes_in
 from geoppd.results.columns import DECIMALS
+from geoppd.results.source_image import open_source_image, recorded_grid
 from geoppd.results.survey import Survey, read_survey
-from geoppd.vector.layers import reproject_xy, split_layer_name
+from geoppd.vector.layers import as_names, reproject_xy, split_layer_name
 from geoppd.vector.record import DetectionRecord, of_frame
 from geoppd.vector.shapes import centres
+from geoppd.vector.style import class_colours
 
 type ResultSource = geopandas.GeoDataFrame | PathLike | Placed
 
 _USUAL_LENGTH_PX = 8.0
+_MOST_IN_A_LEGEND = 14
 # A layer that has lost its record is drawn on a made-up grid of this many pixels a side.
 _MADE_UP_SIDE = 4000
 
@@ -38,12 +41,14 @@ class Placed:
     Attributes
     ----------
     rows
-        The columns of the layer `objects`, with `x_px` and `y_px` taken from the geometry, and `moved`. Whatever
+        The columns of the layer `objects`, with `x_px` and `y_px` taken from the geometry. Whatever
         an edit left blank is NaN.
     raster
         The image, or None if it was not found. Close it after use.
     footprint
         The surveyed ground, if that is known.
+    classes
+        Their names, if there are any. `rows` then has a column `class`.
     """
 
     grid: PixelGrid
@@ -52,6 +57,31 @@ class Placed:
     footprint: shapely.Geometry | None = None
     zones: dict[str, shapely.Geometry] = field(default_factory=dict)
     excluded: list[shapely.Geometry] = field(default_factory=list)
+    classes: list[str] = field(default_factory=list)
+
+    def only(self, classes: Sequence[str] | str | None) -> Self:
+        """Without the objects of other classes. Those that stay keep their colours."""
+        if classes is None:
+            return self
+        wanted = set(map(class_key, [classes] if isinstance(classes, str) else classes))
+        if unknown := wanted - set(map(class_key, self.classes)):
+            raise SettingError(
+                f"The result has no class {min(unknown)!r}. Its classes are: {', '.join(self.classes) or 'none'}."
+            )
+        kept = [name for name in self.classes if class_key(name) in wanted]
+        return replace(self, rows=self.rows[self.rows["class"].isin(kept)]) if self.classes else self
+
+    @property
+    def colours(self) -> dict[str, str]:
+        """Of each class, as in QGIS."""
+        return {name: "#{:02x}{:02x}{:02x}".format(*rgb) for name, rgb in class_colours(self.classes).items()}
+
+    @property
+    def commonest(self) -> list[str]:
+        """The classes that have objects, up to as many as a legend has room for, in their order."""
+        counts = self.rows["class"].value_counts() if self.classes else pandas.Series()
+        shown = counts[counts > 0].head(_MOST_IN_A_LEGEND).index
+        return [name for name in self.classes if name in shown]
 
     @property
     def object_length(self) -> float:
@@ -83,7 +113,7 @@ def place(result: ResultSource, image: Any = None, *, find_image: bool = False) 
         return result
     if isinstance(result, geopandas.GeoDataFrame):
         record = of_frame(result)
-        found = _open_image(record, image, Path(), find_image)
+        found = open_source_image(record, image, Path(), find_image)
         xy = centres(result)
         return _place(result[~(result.geometry.isna() | result.is_empty)], xy, result.crs, record, found)
     return place_survey(read_survey(result), split_layer_name(result)[0], image, find_image=find_image)
@@ -92,7 +122,7 @@ def place(result: ResultSource, image: Any = None, *, find_image: bool = False) 
 def place_survey(survey: Survey, path: Path, image: Any = None, *, find_image: bool = True) -> Placed:
     """Place a result that was read from `path`."""
     crs = survey.ground.crs
-    raster = _open_image(survey.detection, image, path.parent, find_image)
+    raster = open_source_image(survey.detection, image, path.parent, find_image)
     placed = _place(survey.objects, survey.xy, crs, survey.detection, raster)
 
     def in_pixels(shapes: Any) -> Any:
@@ -113,7 +143,7 @@ def _place(
     record: DetectionRecord | None,
     raster: Raster | None,
 ) -> Placed:
-    grid = _recorded_grid(record)
+    grid = recorded_grid(record)
     if raster is not None:
         grid = raster.grid if grid is None else replace(raster.grid, resolution=grid.resolution)
     elif grid is None:
@@ -128,21 +158,16 @@ def _place(
         index=range(len(objects)),
     ).replace([np.inf, -np.inf], np.nan)
     x, y = _to_pixels(xy, crs, grid).T
-    # Only the image knows how control points bend it, so without it a small shift proves nothing.
-    moved = (np.hypot(x - rows["x_px"], y - rows["y_px"]) > 0.5) & (raster is not None and record is not None)
-    return Placed(grid, rows.assign(x_px=x, y_px=y, moved=moved), raster)
+    if "class" in objects:  # A frame may hold numbers there.
+        objects = objects.assign(**{"class": as_names(objects["class"])})
+    if (classes := classes_in(objects, record)) is None:
+        return Placed(grid, rows.assign(x_px=x, y_px=y), raster)
+    rows = rows.assign(x_px=x, y_px=y, **{"class": classes})
+    return Placed(grid, rows, raster, classes=list(classes.categories))
 
 
 def _to_pixels(xy: np.ndarray, crs: CRS | None, grid: PixelGrid) -> np.ndarray:
     return np.column_stack(grid.to_pixel(*reproject_xy(xy, crs, grid.crs).T))
-
-
-def _recorded_grid(record: DetectionRecord | None) -> PixelGrid | None:
-    if record is None:
-        return None
-    image, crs = record.image, CRS.from_wkt(record.image.crs) if record.image.crs else None
-    resolution = parse_length(record.resolution, "resolution").value if record.resolution else None
-    return PixelGrid(image.width, image.height, Affine(*image.transform), crs, resolution)
 
 
 def _made_up_grid(xy: np.ndarray, crs: CRS | None) -> PixelGrid:
@@ -155,36 +180,3 @@ def _made_up_grid(xy: np.ndarray, crs: CRS | None) -> PixelGrid:
     return PixelGrid(
         width, height, Affine(pixel, 0, left - margin * pixel, 0, -pixel, top + margin * pixel), crs
     )
-
-
-def _open_image(record: DetectionRecord | None, image: Any, folder: Path, find: bool) -> Raster | None:
-    """The image that was given, which must fit the record, or else one that is found and does."""
-    grid = _recorded_grid(record)
-    if image is not None:
-        raster = open_raster(image)
-        if grid is not None and not _is_same_grid(raster.grid, grid):
-            raster.close()
-            raise InputError(
-                f"{raster.name} does not have the size and place of the image that the result was made from, "
-                f"which has {grid.width:,} x {grid.height:,} pixels. Give that image, or an exact copy."
-            )
-        return raster
-    recorded = record.image.path if record and find else None
-    if not recorded or grid is None:
-        return None
-    # A result may come from someone else, so an address in it is never fetched.
-    for path in [Path(recorded)] * (not is_remote(recorded)) + [folder / base_name(recorded)]:
-        try:
-            raster = open_raster(path)
-        except InputError:
-            continue
-        if _is_same_grid(raster.grid, grid):
-            return raster
-        raster.close()
-    return None
-
-
-def _is_same_grid(first: PixelGrid, second: PixelGrid) -> bool:
-    corners = [0, first.width, 0], [0, 0, first.height]
-    there = second.to_pixel(*replace(first, bend=None).to_map(*corners))
-    return first.window == second.window and np.allclose(there, corners, atol=0.5)

@@ -35,18 +35,20 @@ _TALL = 1.15
 _CLOSEUP_LENGTHS, _THUMBNAIL_LENGTHS = 22, 6
 # How crowded each close-up's ground is, as a quantile over the objects.
 _CROWDING = (1.0, 0.65, 0.3, 0.02)
+# Paul Tol's muted colours, for colour-blind eyes, after the page's own.
 _LINES = (
     ACCENT,
-    "#d08c2e",
-    "#7b5ea7",
-    "#b5483f",
-    "#5b8f3a",
-    "#3d76b8",
-    "#8a6a4f",
-    "#cf7aa8",
-    "#66717a",
-    "#b0a82c",
+    "#cc6677",
+    "#332288",
+    "#999933",
+    "#88ccee",
+    "#882255",
+    "#ddcc77",
+    "#aa4499",
+    "#44aa99",
+    "#777777",
 )
+_MOST_CLASS_MAPS = 6
 _STYLE = {
     "font.size": 8,
     "font.sans-serif": ["DejaVu Sans"],
@@ -94,6 +96,8 @@ def result_figures(placed: Placed) -> dict[str, Any]:
             ),
             "overview": _overview(placed, map_size, places),
             "density": _as_jpeg(plot.density(placed, ax=_map_axes(map_size))) if len(rows) else None,
+            "class_densities": _class_densities(placed, tallness),
+            "classes": placed.commonest,
             "cell": length_text(cells.side, on_ground=cells.is_per_hectare),
             "sizes": _as_svg(plot.sizes(placed, ax=_chart_axes(_HALF_INCHES, 2.2))) if has_shapes else None,
             "scores": (
@@ -102,6 +106,18 @@ def result_figures(placed: Placed) -> dict[str, Any]:
                 else None
             ),
         }
+
+
+def _class_densities(placed: Placed, tallness: float) -> list[dict[str, str]]:
+    if len(placed.commonest) < 2:
+        return []
+    largest = placed.rows["class"].value_counts().head(_MOST_CLASS_MAPS).index
+    size = _HALF_INCHES, float(np.clip(_HALF_INCHES * tallness, 1.0, _HALF_INCHES))
+    return [
+        {"name": name, "src": _as_jpeg(plot.density(placed, classes=[name], ax=_map_axes(size)))}
+        for name in placed.commonest
+        if name in largest
+    ]
 
 
 def trend_figure(counts: pandas.DataFrame) -> str:
@@ -181,9 +197,12 @@ def _doubtful(placed: Placed) -> list[dict[str, Any]]:
     for label, row in _inside_image(placed).dropna(subset="score").nsmallest(_DOUBTFUL, "score").iterrows():
         window, ax = square_around(placed.grid, row["x_px"], row["y_px"], side), _map_axes((1.1, 1.1))
         draw_result(ax, replace(placed, rows=placed.rows.loc[[label]], zones={}, excluded=[]), window)
-        thumbnails.append(
-            {"src": _as_jpeg(ax), "id": int(row["id"]) if row["id"] >= 0 else None, "score": row["score"]}
-        )
+        facts = {
+            "id": int(row["id"]) if row["id"] >= 0 else None,
+            "score": row["score"],
+            "class": row.get("class"),
+        }
+        thumbnails.append(facts | {"src": _as_jpeg(ax)})
     return thumbnails
 
 

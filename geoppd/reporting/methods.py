@@ -12,7 +12,17 @@ from geoppd.base.units import parse_length
 from geoppd.plot.axes import length_text
 from geoppd.vector.record import DetectionRecord
 
+_BUNDLED = "trained on simulated scenes and four public surveys"
+_LEARNED = ("trained", "taught")
+_POLARITIES = {"auto": "bright or dark"}
 _EVIDENCE = {
+    "default": (
+        f"a convolutional network that proposes centres and ellipses, supplied with geoppd and {_BUNDLED}"
+    ),
+    "taught": (
+        f"a convolutional network that proposes centres and ellipses, first {_BUNDLED} and then adjusted to "
+        "labelled examples of the objects"
+    ),
     "network": "a small convolutional network, supplied with geoppd and trained on simulated scenes only",
     "trained": "a small convolutional network trained on labelled examples",
     "contrast": "the contrast between the ellipse and the ring around it (the Bhattacharyya distance)",
@@ -74,6 +84,7 @@ def _settings(record: DetectionRecord) -> dict[str, str | None]:
         ),
         "Evidence": summary.evidence,
         "Model": f"{base_name(model.name)} (SHA-256 {model.sha256[:12]})" if model else None,
+        "Classes": ", ".join(summary.classes or ()),
         "Threshold": f"{summary.threshold:.4g}",
         "Overlap limit": f"{summary.max_overlap:.0%}",
         "Overlap cost": f"{settings['overlap_cost']:g}" if settings.get("overlap_cost") else None,
@@ -98,12 +109,13 @@ def _paragraph(values: dict[str, Counter[str]]) -> str:
     sentences = [
         f"Objects were detected{pixel} with geoppd {said('geoppd version')}, which models them as a marked point "
         "process of ellipses (Gamal-Eldin et al. 2011; Pham et al. 2016).",
-        f"It looked for {said('Polarity')} objects of {said('Object size')}, from the narrowest width to the "
-        "longest length.",
+        f"It looked for {said('Polarity', lambda kind: _POLARITIES.get(kind, kind))} objects of "
+        f"{said('Object size')}, from the narrowest width to the longest length.",
         f"The evidence for each ellipse came from {said('Evidence', lambda kind: _EVIDENCE.get(kind, kind))}, "
         f"with a threshold of {said('Threshold')}.",
         "Settings were fitted to labelled examples."
-        * bool(values["Model"] and "trained" not in values["Evidence"]),
+        * bool(values["Model"] and values["Evidence"].keys().isdisjoint(_LEARNED)),
+        f"Each object was given one of the classes {said('Classes')}." * bool(values["Classes"]),
         f"Two objects could share at most {said('Overlap limit')} of the area of the smaller.",
         "Overlap below that limit was penalised." * bool(values["Overlap cost"]),
         f"The set of ellipses was chosen by {said('Solver', lambda name: _SOLVERS.get(name, name))}.",

@@ -1,6 +1,7 @@
 """`geoppd.report`: check the destinations, gather what the page says, and write it."""
 
 import warnings
+from collections.abc import Sequence
 from datetime import date
 from pathlib import Path
 from typing import Any
@@ -15,7 +16,7 @@ from geoppd.plot.cells import Cells
 from geoppd.plot.placed import place_survey
 from geoppd.reporting import wording
 from geoppd.reporting.archive import describe_batch
-from geoppd.reporting.single import describe_result
+from geoppd.reporting.single import describe_edits, describe_result
 from geoppd.results.survey import read_survey
 from geoppd.vector.result import result_file
 
@@ -28,6 +29,8 @@ def report(
     clicks: PathLike | None = None,
     all_clicked: bool = False,
     scanned: bool = False,
+    classes: Sequence[str] | None = None,
+    class_column: str | None = None,
     image: Any = None,
     density: PathLike | None = None,
     title: str | None = None,
@@ -43,7 +46,7 @@ def report(
         The page, and whether it and `density` may replace files.
     audit
         Counted quadrats from `geoppd.audit.sample`. They give the corrected count and its interval.
-    clicks, all_clicked, scanned
+    clicks, all_clicked, scanned, classes, class_column
         As for `geoppd.audit.estimate`.
     image
         The image, if it is neither where it was nor beside the result.
@@ -64,24 +67,33 @@ def report(
         )
     if density is not None and Path(density).suffix.lower() not in (".tif", ".tiff"):
         raise SettingError(f"The density map {density} is a GeoTIFF: end its name in .tif.")
-    if audit is None and (clicks is not None or all_clicked or scanned):
+    if audit is None and (clicks is not None or all_clicked or scanned or classes or class_column):
         raise SettingError(
-            "--clicks, --all-clicked and --scanned are about counted quadrats. Give those with --audit."
+            "--clicks, --all-clicked, --scanned and --class are about counted quadrats. Give those with --audit."
         )
     check_destination(output, overwrite=overwrite)
     path, estimate = result_file(result), None
     if path.is_dir():
-        _refuse_for_batch(path, audit=audit, image=image, density=density)
-        template, content, name = "batch.html", describe_batch(path), path.resolve().name
+        _refuse_for_batch(path, image=image, density=density)
+    if audit is not None:
+        estimate = estimate_total(
+            result,
+            audit,
+            clicks=clicks,
+            all_clicked=all_clicked,
+            scanned=scanned,
+            classes=classes,
+            class_column=class_column,
+        )
+    if path.is_dir():
+        template, content, name = "batch.html", describe_batch(path, estimate), path.resolve().name
     else:
-        if audit is not None:
-            estimate = estimate_total(result, audit, clicks=clicks, all_clicked=all_clicked, scanned=scanned)
         template, content, name = (
             "result.html",
             _one_result(result, estimate, image, density, overwrite),
             path.stem,
         )
-    _write(output, template, content | {"title": title or name})
+    _write(output, template, content | {"title": title or name, "only_classes": classes})
     interval = {name: estimate[name] for name in ("total", "low", "high")} if estimate else {}
     return {"output": str(output), "count": content["count"], **interval}
 
@@ -115,8 +127,10 @@ def _one_result(
             )
         content = describe_result(survey, placed, estimate)
         if density is not None:
-            Cells.of(placed).save(Path(density))
-    return content | {"result_name": path.name}
+            Cells.of(placed).save(
+                Path(density), {name: Cells.of(placed, [name]) for name in placed.commonest}
+            )
+    return content | {"result_name": path.name, "edits": describe_edits(result)}
 
 
 def _write(output: Path, template: str, content: dict[str, Any]) -> None:

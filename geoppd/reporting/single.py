@@ -6,11 +6,14 @@ from typing import Any
 
 import numpy as np
 
+from geoppd.base.destination import PathLike
 from geoppd.base.file_names import base_name
 from geoppd.plot.axes import length_text
 from geoppd.plot.placed import Placed
 from geoppd.reporting.figures import result_figures
 from geoppd.reporting.methods import describe_methods, pixel_text
+from geoppd.results.classes import table_by_class
+from geoppd.results.edits import edits_of
 from geoppd.results.survey import Survey
 from geoppd.zones.table import table_rows
 
@@ -38,7 +41,9 @@ def describe_result(survey: Survey, placed: Placed, estimate: dict[str, Any] | N
         "is_unsurveyed": survey.footprint is not None and survey.footprint.is_empty,
         "pixel_size": pixel_text(placed.grid.pixel_size) if record or placed.raster else None,
         "image_name": base_name(record.image.name) if record else None,
-        "edits": _edits(survey, placed),
+        "doubt": record and record.summary.doubt,
+        "classes": _classes(placed, estimate),
+        "zones_by_class": _zones_by_class(survey, estimate) if placed.classes and placed.zones else None,
         "zones": _zones(survey, estimate) | {"is_numbered": is_numbered},
         "has_exclusions": bool(placed.excluded),
         "sizes": _sizes(placed),
@@ -48,16 +53,42 @@ def describe_result(survey: Survey, placed: Placed, estimate: dict[str, Any] | N
     }
 
 
-def _edits(survey: Survey, placed: Placed) -> dict[str, int] | None:
-    """How the layer differs from what the detector wrote, if it does."""
-    if survey.detection is None:
+def describe_edits(result: PathLike) -> dict[str, int] | None:
+    """How the objects differ from what the detector wrote, if they do."""
+    if (edits := edits_of(result)) is None:
         return None
-    rows, detected = placed.rows, survey.detection.summary.count
-    # A feature that is copied in a GIS keeps its id.
-    kept = int(rows["id"].nunique()) if rows["id"].count() else min(len(rows), detected)
-    own = rows[~rows["id"].duplicated()]
-    edits = {"added": len(rows) - kept, "removed": max(detected - kept, 0), "moved": int(own["moved"].sum())}
-    return edits | {"detected": detected} if any(edits.values()) else None
+    counts = {name: len(getattr(edits, name)) for name in ("added", "deleted", "moved", "reclassified")}
+    return counts | {"detected": edits.detected} if any(counts.values()) else None
+
+
+def _classes(placed: Placed, estimate: dict[str, Any] | None) -> list[dict[str, Any]]:
+    """With any that only the audit found."""
+    audited = {row["class"]: row for row in (estimate or {}).get("classes", [])}
+    counts = placed.rows["class"].value_counts() if placed.classes else {}
+    return [
+        {
+            "class": name,
+            "count": counts.get(name, 0),
+            "colour": placed.colours.get(name),
+            "estimate": audited.get(name),
+        }
+        for name in list(dict.fromkeys([*placed.classes, *audited]))[:MOST_ROWS]
+    ]
+
+
+def _zones_by_class(survey: Survey, estimate: dict[str, Any] | None) -> dict[str, Any]:
+    audited = {
+        (zone["zone"], row["class"]): row
+        for zone in (estimate["zones"] if estimate else ())
+        for row in zone.get("classes", ())
+        if zone["quadrats"]
+    }
+    table = table_by_class(survey).dropna(subset="count")
+    rows = [
+        row | {"estimate": audited.get((row["zone"], row["class"]))}
+        for row in table_rows(table.head(MOST_ROWS))
+    ]
+    return {"rows": rows, "total": len(table), "is_audited": bool(audited)}
 
 
 def _zones(survey: Survey, estimate: dict[str, Any] | None) -> dict[str, Any]:

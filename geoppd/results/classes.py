@@ -8,6 +8,7 @@ import pandas
 from geoppd.base.errors import SettingError
 from geoppd.base.tables import fold
 from geoppd.results.survey import Survey
+from geoppd.vector.record import DetectionRecord
 from geoppd.zones.table import split_by_class
 
 UNCLASSIFIED = "unclassified"
@@ -15,13 +16,17 @@ UNCLASSIFIED = "unclassified"
 
 
 def classes_of(survey: Survey) -> pandas.Categorical | None:
-    """The class of each of a survey's objects, or None if it has no classes.
+    return classes_in(survey.objects, survey.detection)
+
+
+def classes_in(objects: pandas.DataFrame, record: DetectionRecord | None) -> pandas.Categorical | None:
+    """The class of each object, or None if there are no classes.
 
     The categories are the model's, in its order and even if no object has them, and then any that were typed.
     Letter case makes no new class.
     """
-    declared = list((survey.detection and survey.detection.summary.classes) or ())
-    cells = survey.objects.get("class", pandas.Series("", survey.objects.index))
+    declared = list((record and record.summary.classes) or ())
+    cells = objects.get("class", pandas.Series("", objects.index))
     codes, values = pandas.factorize(cells.fillna(""))
     typed = list(values)
     if not declared and not any(typed):

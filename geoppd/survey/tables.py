@@ -5,16 +5,13 @@ from pathlib import Path
 
 import pandas
 
-from geoppd.base.tables import Table, fold, read_table
+from geoppd.base.tables import Table, read_table
 from geoppd.survey.dates import read_dates
 from geoppd.survey.folder import COUNTS, SUMMARY, ResultFolder
 from geoppd.survey.shared_ground import ONCE, Layer, with_ground_once
 from geoppd.survey.state import Journal
 from geoppd.survey.summary import CLASS_PREFIX, class_columns, count_rows, counts_frame, recounted
 from geoppd.zones.table import table_rows
-
-# As a spreadsheet writes it in the commoner languages.
-_TRUE = ("true", "1", "wahr", "vrai", "verdadero", "verdadeiro", "vero", "waar", "sant", "sand", "sann")
 
 
 def read_batch(root: Path) -> tuple[pandas.DataFrame, pandas.DataFrame]:
@@ -65,12 +62,12 @@ def read_summary(folder: Path) -> pandas.DataFrame:
     classes = [title for title in table.titles if title.startswith(CLASS_PREFIX)]
     summary = _frame(
         table,
-        [*texts, *filter(table.has, ["in_total", "doubt"])],
+        [*texts, *filter(table.has, ["doubt"])],
         ["count", "area_m2", *filter(table.has, ["files"]), *classes],
     )
-    usual = {"in_total": "true", "doubt": "", "files": 1}
+    usual = {"in_total": True, "doubt": "", "files": 1}
     summary = summary.assign(**{name: value for name, value in usual.items() if name not in summary})
-    flags = {name: summary[name].map(fold).isin(_TRUE) for name in ("edited", "in_total")}
+    flags = {name: table.flags(name) for name in filter(table.has, ["edited", "in_total"])}
     return summary.assign(status=summary["status"].str.lower(), **flags)
 
 

@@ -115,12 +115,15 @@ def result_file(result: PathLike) -> Path:
 
 def read_record(path: PathLike) -> Record | None:
     """The record of a result, without reading its objects."""
+    return None if (description := read_description(path)) is None else description.record
+
+
+def read_description(path: PathLike) -> Description[Record] | None:
     path, named = split_layer_name(path)
     is_package = path.suffix.lower() == ".gpkg"
     if is_package and path.is_file() and not geopackage.read_descriptions(path):
         return None
-    description = _find_layer(path, named)[1] if is_package else _read_sidecar(path)
-    return None if description is None else description.record
+    return _find_layer(path, named)[1] if is_package else _read_sidecar(path)
 
 
 def find_description(path: Path, layer: str) -> Description[Record] | None:

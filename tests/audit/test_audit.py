@@ -1,8 +1,6 @@
 import base64
 import json
 import shlex
-import sqlite3
-from contextlib import closing
 from xml.etree import ElementTree
 
 import geopandas
@@ -12,64 +10,14 @@ import pyogrio
 import pytest
 import shapely
 from affine import Affine
+from audited import DEGREES, GROUND, PHOTO, UTM, Colony
 from click.testing import CliRunner
-from pyproj import CRS
-from vector.samples import record_of
 
 import geoppd
 from geoppd import GeoppdWarning, InputError, OutputError, SettingError
-from geoppd.vector.writer import LayerWriter
-from geoppd.zones.layers import read_zones
+from geoppd.audit.layer import read_quadrats
+from geoppd.audit.subject import Subject
 from geoppd_cli.main import main
-
-UTM = ("EPSG:32620", Affine(0.05, 0, 500_000, 0, -0.05, 7_000_000), [0.05, 0.05])
-DEGREES = ("EPSG:4326", Affine(9.6e-7, 0, -59, 0, -4.5e-7, -62), [0.05, 0.05])
-PHOTO = (None, Affine.scale(1, -1), None)
-GROUND = shapely.box(0, 0, 1000, 800).difference(shapely.Point(500, 400).buffer(90))
-
-
-class Colony:
-    """A result whose detector misses a third in the west and adds false alarms in the east."""
-
-    def __init__(self, folder, place=UTM, birds=900, zones=None, detects=True, name="nests.gpkg", top=200):
-        self.crs, self.transform, pixel = place
-        random = np.random.default_rng(0)
-        # Half of the centres are whole pixels, as on the lines between quadrats.
-        xy = (random.uniform((1, top), (999, 799), (birds, 2)) * 2).round() / 2
-        xy = xy[shapely.contains_xy(GROUND, xy)]
-        is_false = (xy[:, 0] > 700) & (random.random(len(xy)) < 0.3)
-        found = xy[((xy[:, 0] > 300) | (random.random(len(xy)) < 0.67)) & detects]
-        self.truth, self.detected = self.on_map(shapely.points(xy[~is_false])), len(found)
-        self.result, self.quadrats = folder / name, folder / "quadrats.gpkg"
-        image = {"name": "site.tif", "width": 1000, "height": 800, "pixel_size_m": pixel}
-        image |= {"crs": self.crs and CRS(self.crs).to_wkt(), "transform": list(self.transform[:6])}
-        record = {"image": image, "settings": {}, "summary": {"count": len(found), "size": ["4px", "8px"]}}
-        if zones:
-            self.zones = self.on_map(list(zones.values()))
-            record["zones"] = read_zones(self.zones.assign(zone=list(zones))).record
-        with LayerWriter(self.result, crs=self.crs, geometry_type="Point") as writer:
-            writer.write(self.on_map(shapely.points(found)).assign(score=random.random(len(found))))
-            writer.finish(record_of(**record), self.on_map([GROUND]).geometry[0])
-
-    def on_map(self, shapes):
-        moved = shapely.transform(shapes, lambda xy: np.column_stack(self.transform @ tuple(xy.T)))
-        return geopandas.GeoDataFrame(geometry=moved, crs=self.crs)
-
-    def sample(self, **options):
-        geoppd.audit.sample(self.result, self.quadrats, overwrite=True, **options)
-        return self.filled(self.quadrats)
-
-    def filled(self, path):
-        rows = geopandas.read_file(path, layer="quadrats")
-        xy = self.truth.get_coordinates().to_numpy() + abs(self.transform.e) * 1e-4
-        return rows.assign(count=[shapely.contains_xy(shape, xy).sum() for shape in rows.geometry])
-
-    def estimate(self, rows, **options):
-        return geoppd.audit.estimate(self.result, rows, **options)
-
-    def edit(self, statement):
-        with closing(sqlite3.connect(self.result)) as database, database:
-            database.execute(statement)
 
 
 @pytest.fixture
@@ -102,9 +50,76 @@ def test_the_file_is_ready_to_fill_in_and_hides_the_detections(colony):
         "design": "object",
     }
     assert geopandas.read_file(colony.quadrats, layer="quadrats")["count"].isna().all()
-    style = ElementTree.fromstring(pyogrio.read_dataframe(colony.quadrats, layer="layer_styles").styleQML[0])
-    assert {each.get("name") for each in style.iterfind(".//column[@hidden='1']")} == {"weight", "design"}
+    style = ElementTree.fromstring(
+        pyogrio.read_dataframe(colony.quadrats, layer="layer_styles").styleQML.iloc[-1]
+    )
+    assert {each.get("name") for each in style.iterfind(".//column[@hidden='1']")} == {
+        "fid",
+        "weight",
+        "design",
+    }
     assert rows.equals(colony.sample(seed=3)) and not rows.geometry.equals(colony.sample(seed=4).geometry)
+
+
+def test_the_qgis_forms_ask_only_for_counts(colony):
+    colony.sample()
+    stored = pyogrio.read_dataframe(colony.quadrats, layer="layer_styles").set_index("f_table_name").styleQML
+    quadrats, clicks = (ElementTree.fromstring(stored[name]) for name in ("quadrats", "clicks"))
+    assert [field.get("name") for field in quadrats.iterfind("editable/field[@editable='1']")] == ["count"]
+    assert quadrats.find("fieldConfiguration/field[@name='fid']/editWidget").get("type") == "Hidden"
+    assert quadrats.findtext("previewExpression") == '"quadrat"'
+    assert "LayerConfiguration" in quadrats.get("styleCategories").split("|")
+    assert (
+        clicks.findtext("featformsuppress") == "1"
+        and clicks.find("renderer-v2//symbol").get("type") == "marker"
+    )
+
+
+@pytest.mark.parametrize("suffix", [".geojson", ".gpkg"])
+@pytest.mark.parametrize("crs", [4326, 32760])
+def test_a_colony_across_180_degrees(tmp_path, crs, suffix):
+    corner = geopandas.points_from_xy([179.9998], [-17], crs=4326).to_crs(crs)[0]
+    across, down = (4.7e-7, 4.5e-7) if crs == 4326 else (0.05, 0.05)
+    place = f"EPSG:{crs}", Affine(across, 0, corner.x, 0, -down, corner.y), [0.05, 0.05]
+    colony = Colony(tmp_path, place, name=f"nests{suffix}")
+    drawn = geoppd.audit.sample(colony.result, tmp_path / "saved.geojson", quadrats=1000)
+    assert drawn["largest_side"] < 20
+    rows = colony.sample(quadrats=1000)
+    clicks = colony.truth.translate(across * 1e-4, down * 1e-4).to_crs(32760).to_crs(4326)
+    for found in (
+        colony.estimate(rows.to_crs(32760)),
+        colony.estimate(colony.quadrats, clicks=clicks, all_clicked=True),
+    ):
+        assert found["low"] == found["high"] == len(colony.truth)
+    assert colony.estimate(tmp_path / "saved.geojson", clicks=clicks, all_clicked=True)["quadrats"] == len(
+        rows
+    )
+
+
+@pytest.mark.parametrize("version", [1, 2])
+def test_objects_outside_the_footprint_can_be_drawn(tmp_path, monkeypatch, version):
+    monkeypatch.setattr("geoppd.vector.writer.FORMAT_VERSION", version)
+    colony = Colony(tmp_path, ground=GROUND.buffer(-12))
+    rows = colony.sample(quadrats=10_000)
+    found = colony.estimate(rows)
+    assert found["count"] == colony.detected
+    assert geopandas.read_file(colony.result).intersects(rows.union_all()).all()
+    # The second format's footprint is exact, so only the first's can leave out ground with no detection on it.
+    assert (found["low"] == found["high"] == len(colony.truth)) == (version == 1)
+
+
+def test_two_rounds_make_one_sample(colony, tmp_path):
+    first = colony.estimate(colony.sample())
+    more = tmp_path / "more.gpkg"
+    geoppd.audit.sample(colony.result, more, extend=colony.quadrats, quadrats=30)
+    rows = colony.filled(more)
+    assert rows.area.sum() == pytest.approx(rows.union_all().area)
+    assert set(read_quadrats(rows, Subject(colony.result)).records["series"]) == {1}
+    both = colony.estimate(rows)
+    assert both["low"] <= len(colony.truth) <= both["high"]
+    assert both["high"] - both["low"] < first["high"] - first["low"]
+    with pytest.warns(GeoppdWarning, match="first 30 of 60"):
+        assert colony.estimate(rows.assign(count=rows["count"][:30]))["total"] == first["total"]
 
 
 @pytest.mark.parametrize("name", ["saved.shp", "saved.gpkg", "saved.geojson"])
@@ -119,7 +134,7 @@ def test_saving_again_changes_nothing(colony, tmp_path, name):
 
 
 def test_clicks_serve_as_counts(colony):
-    rows = colony.sample()
+    rows = colony.sample(quadrat_size="2m")
     expected = colony.estimate(rows)
     assert (rows["count"][:-1] == 0).any()
     colony.truth.to_crs(4326).to_file(colony.quadrats, layer="clicks")
@@ -164,8 +179,8 @@ def with_cell(column, value):
         (with_cell("count", "about 7"), "quadrat 4 .* 'about 7'"),
         (with_cell("count", "1.000"), "quadrat 4 .* '1.000'"),
         (with_cell("design", None), "Row 4 .* damaged"),
-        (with_cell("design", "1:" + base64.b64encode(b"short").decode()), "Row 4 .* damaged"),
-        (with_cell("design", "2:AAAA"), "Upgrade geoppd"),
+        (with_cell("design", "2:" + base64.b64encode(b"short").decode()), "Row 4 .* damaged"),
+        (with_cell("design", "3:AAAA"), "Upgrade geoppd"),
         (lambda rows: rows.drop(3), "lost quadrat 4"),
         (lambda rows: rows[:0], "holds no quadrats"),
         (lambda rows: rows.drop(columns="design"), "needs one column 'design'"),
@@ -257,9 +272,9 @@ def test_mending_the_result_while_counting_does_not_hide_its_errors(tmp_path):
     assert (after["total"], after["count"]) == (before["total"], before["count"])
     assert [zone["total"] for zone in after["zones"]] == [zone["total"] for zone in before["zones"]]
     colony.edit("DELETE FROM objects WHERE fid % 5 = 0")
-    with pytest.warns(GeoppdWarning, match="zones get no totals"):
+    with pytest.warns(GeoppdWarning, match="edited after"):
         after = colony.estimate(rows)
-    assert after["total"] == before["total"] and after["zones"][0]["total"] is None
+    assert after == before
 
 
 def test_a_result_with_no_objects_can_be_audited(tmp_path):

@@ -180,7 +180,7 @@ def test_hundreds_of_zones_and_an_exclusion(audited, tmp_path):
         (["{result}", "-o", "{tmp}/a.html", "--all-clicked"], "--audit"),
         (["{tmp}/gone.gpkg", "-o", "{tmp}/a.html"], "gone.gpkg"),
         (["{tmp}", "-o", "{tmp}/a.html"], "geoppd batch"),
-        (["{tmp}", "-o", "{tmp}/a.html", "--audit", "{quadrats}"], "belongs to one result"),
+        (["{tmp}", "-o", "{tmp}/a.html", "--image", "{quadrats}"], "belongs to one result"),
     ],
 )
 def test_mistakes_get_a_message_and_leave_nothing(audited, tmp_path, arguments, message):
