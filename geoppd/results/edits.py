@@ -68,11 +68,13 @@ def edits_of(result: PathLike) -> Edits | None:
     origin = _origins(now, then)
     old = then.iloc[origin[origin >= 0]].set_axis(now.index[origin >= 0])
     kept = now[origin >= 0].assign(id=old["id"])
+    # Deleting the column says nothing of any one object.
+    has_new_class = (kept["class"].fillna("") != old["class"].fillna("")) & ("class" in objects)
     changes = (
         now.loc[origin < 0, [*_XY, "class"]],
         then.drop(index=origin[origin >= 0]).reset_index(drop=True),
         kept.assign(old_x_px=old["x_px"], old_y_px=old["y_px"])[_distances(kept, old) > STILL_PX],
-        kept.assign(old_class=old["class"])[kept["class"].fillna("") != old["class"].fillna("")],
+        kept.assign(old_class=old["class"])[has_new_class],
     )
     if description.seal is None:
         is_altered = set(objects.columns) - {objects.geometry.name} != set(description.columns)

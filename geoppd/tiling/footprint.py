@@ -71,7 +71,9 @@ def valid_ground(grid: WorkingGrid, block: Window) -> shapely.Geometry:
         if valid.all():
             parts.append(frame)
         elif valid.any():
-            parts.append(_simplified(_traced(valid, patch, max(0.75 * most, _STAIR_CORNERS)), frame, exact, most))
+            parts.append(
+                _simplified(_traced(valid, patch, max(0.75 * most, _STAIR_CORNERS)), frame, exact, most)
+            )
     return union(parts)
 
 

@@ -1,6 +1,7 @@
 """Read the GIS layers that users hold: labels, patches, zones and edited results."""
 
 import os
+import unicodedata
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -65,9 +66,11 @@ def as_name(value: Any) -> str:
 
 
 def as_names(column: pd.Series) -> pd.Series:
-    """`as_name` for a column, which is missing where it is blank."""
+    """`as_name` for a column, which is missing where it is blank. Accents have one encoding."""
     codes, values = pd.factorize(column)
-    names = np.array([*(as_name(value) or None for value in values), None], object)
+    names = np.array(
+        [*(unicodedata.normalize("NFC", as_name(value)) or None for value in values), None], object
+    )
     return pd.Series(names[codes], column.index, "str")
 
 

@@ -91,7 +91,7 @@ def test_one_attribute_is_a_change(tmp_path, suffix):
     "change",
     [
         lambda rows: rows.assign(id=np.arange(len(rows)) + 1),
-        lambda rows: rows.drop(columns=["id", "x_px", "y_px"]),
+        lambda rows: rows.drop(columns=["id", "x_px", "y_px", "class"]),
         lambda rows: rows[::-1].to_crs(3857),
         lambda rows: rows.rename(columns=lambda name: name if name == "geometry" else name.upper()),
     ],
@@ -112,9 +112,9 @@ def test_a_copy_pasted_on_the_spot_is_added(tmp_path):
 
 def test_classes_typed_into_a_result_that_had_none(tmp_path):
     path = detected(tmp_path / "a.shp", classes=None)
-    typed = [" pup ", "", *[None] * (COUNT - 2)]
+    typed = [" kiwi\N{COMBINING MACRON} ", "", *[None] * (COUNT - 2)]
     edits = edits_of(save_edits(path, read_result(path).objects.assign(Class=typed)))
-    assert edits.reclassified["class"].tolist() == ["pup"]
+    assert edits.reclassified["class"].tolist() == ["kiwī"]
     assert edits.reclassified["old_class"].isna().all()
 
 
