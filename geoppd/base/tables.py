@@ -18,7 +18,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from geoppd.base.destination import PathLike, staged
 from geoppd.base.errors import InputError
-from geoppd.base.file_names import IMAGE_SUFFIXES
+from geoppd.base.file_names import IMAGE_SUFFIXES, without_secrets
 
 HEADER_SEARCH_LINES = 100
 """Titles and notes may take this many lines above the header."""
@@ -131,7 +131,7 @@ class Table:
         """Raise `InputError` at the first row that is not good, saying that its cell should be `what`."""
         if len(bad := np.flatnonzero(np.logical_not(is_good))):
             line, value = self.cells.index[bad[0]], self.text(name).iloc[bad[0]]
-            shown = repr(value[:40]) if value else "blank"
+            shown = repr(without_secrets(value)[:40]) if value else "blank"
             raise InputError(
                 f"{self.path}, line {line}: {name} is {shown}, and should be {what}. Mend or delete that row."
             )
@@ -201,7 +201,7 @@ def _find_header(file: TextIO, path: Path, needs: Sequence[Sequence[str]]) -> tu
             if any(keys.issuperset(names) for names in needs):
                 return line, separator, header
     wanted = " or ".join(",".join(names) for names in needs)
-    found = f"It starts with {first[:60]!r}" if first else "It is empty"
+    found = f"It starts with {without_secrets(first)[:60]!r}" if first else "It is empty"
     raise InputError(
         f"{path} has no header with the columns {wanted}. {found}. Add such a line above the rows."
     )

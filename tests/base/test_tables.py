@@ -89,3 +89,10 @@ def test_text_stays_text_and_comes_back(tmp_path):
     assert written["site"].tolist() == ["'=HYPERLINK(A1)", "'-2+3", "'@x", *sites[3:]]
     assert written["change"].tolist() == [-3] * 5
     assert read_table(path, needs=[("site",)]).text("site").tolist() == sites
+
+
+@pytest.mark.parametrize("text", ["{}\n", "x,y\n{},1\n"])
+def test_a_quoted_cell_shows_no_password_though_it_is_cut_short(tmp_path, text):
+    with pytest.raises(InputError, match=r"example\.org") as raised:
+        read(tmp_path, text.format(f"https://ann:{'secret' * 12}@example.org/a.tif")).numbers("x")
+    assert "secret" not in str(raised.value)
