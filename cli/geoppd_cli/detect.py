@@ -3,12 +3,12 @@
 import json
 import sys
 from importlib import import_module
-from pathlib import PurePath
 from typing import Any
 
 import click
 
 import geoppd
+from geoppd.base.file_names import base_name, without_secrets
 from geoppd_cli.count import describe_zones
 from geoppd_cli.options import given, json_option, overwrite_option, survey_options
 from geoppd_cli.progress import progress_bar
@@ -16,7 +16,7 @@ from geoppd_cli.wording import counted
 
 
 @click.command("detect")
-@click.argument("image")
+@click.argument("images", metavar="IMAGE...", nargs=-1, required=True)
 @click.option(
     "-o",
     "--output",
@@ -29,8 +29,10 @@ from geoppd_cli.wording import counted
 @overwrite_option
 @json_option
 @click.option("-q", "--quiet", is_flag=True, help="Show no progress.")
-def command(image: str, output: str, as_json: bool, quiet: bool, **options: Any) -> None:
+def command(images: tuple[str, ...], output: str, as_json: bool, quiet: bool, **options: Any) -> None:
     """Find and count the objects in an image.
+
+    IMAGE is a file or a URL; or a folder, or several files, that hold the tiles or bands of one mosaic.
 
     With --zones, a table of their counts is written as LAYER.zones.csv. A long run that is stopped goes on where
     it was when the command is given again.
@@ -40,10 +42,12 @@ def command(image: str, output: str, as_json: bool, quiet: bool, **options: Any)
       geoppd detect mosaic.tif -o nests.gpkg --size 25cm 45cm
       geoppd detect mosaic.tif -o nests.shp --size 25cm 45cm --polarity dark --preview nests.png
       geoppd detect mosaic.tif -o nests.gpkg --config penguins.toml --zones sections.gpkg
+      geoppd detect tiles/ -o nests.gpkg --size 25cm 45cm
       geoppd detect photo.jpg -o birds.csv --size 6px 12px --json
     """
     _load_numba_without_blas()
-    with progress_bar(PurePath(image).name, quiet=quiet) as progress:
+    image = images[0] if len(images) == 1 else list(images)
+    with progress_bar(base_name(without_secrets(images[0])), quiet=quiet) as progress:
         summary = geoppd.detect_to_file(image, output, progress=progress, **given(options))
     click.echo(json.dumps({**summary, "output": output}) if as_json else _describe(summary, output))
 

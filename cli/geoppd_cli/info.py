@@ -11,7 +11,7 @@ from geoppd_cli.options import json_option, resolution_option
 
 
 @click.command("info")
-@click.argument("image")
+@click.argument("images", metavar="IMAGE...", nargs=-1, required=True)
 @click.option(
     "--size",
     nargs=2,
@@ -20,7 +20,9 @@ from geoppd_cli.options import json_option, resolution_option
 )
 @resolution_option
 @json_option
-def command(image: str, size: tuple[str, str] | None, resolution: str | None, as_json: bool) -> None:
+def command(
+    images: tuple[str, ...], size: tuple[str, str] | None, resolution: str | None, as_json: bool
+) -> None:
     """Show what is understood of an image.
 
     Check the bands, the valid share and the pixel size here before a long run.
@@ -33,7 +35,7 @@ def command(image: str, size: tuple[str, str] | None, resolution: str | None, as
     """
     from geoppd import info
 
-    facts = info(image, size=size, resolution=resolution)
+    facts = info(images, size=size, resolution=resolution)
     if as_json:
         click.echo(json.dumps(facts))
         return

@@ -15,6 +15,7 @@ from typing import Any
 import click
 
 from geoppd import GeoppdError, __version__
+from geoppd.base.file_names import without_secrets
 from geoppd.base.libraries import explaining_missing_runtime
 
 # Each names a module of this package that defines `command`. Those modules import the library inside their
@@ -57,6 +58,9 @@ class _Commands(click.Group):
                 return super().invoke(ctx)
         except GeoppdError as error:
             raise click.ClickException(str(error)) from error
+        except click.UsageError as error:
+            error.message = without_secrets(error.message)  # type: ignore[misc]
+            raise
         except KeyboardInterrupt:
             click.echo("Interrupted.", err=True)
             # The outputs are cleaned up by now, and Python would wait at exit for every tile in progress.

@@ -1,10 +1,13 @@
 """Telling whether a value or a file has changed."""
 
+import base64
 import hashlib
 import json
 import os
+from http.client import HTTPException
 from pathlib import Path
 from typing import Any
+from urllib.parse import unquote, urlsplit
 from urllib.request import Request, urlopen
 
 from geoppd.base.destination import PathLike
@@ -22,15 +25,28 @@ def digest(value: Any) -> str:
 def stamp(path: PathLike) -> list[Any] | None:
     """What a file system or a web server says of a file's version, without reading it. None if nothing."""
     try:
-        if os.fspath(path).lower().startswith(("http://", "https://")):
-            with urlopen(Request(os.fspath(path), method="HEAD"), timeout=_HTTP_TIMEOUT_S) as reply:
-                size, *versions = map(reply.headers.get, ("Content-Length", "Last-Modified", "ETag"))
-            return [size, *versions] if any(versions) else None
+        if os.fspath(path).removeprefix("/vsicurl/").lower().startswith(("http://", "https://")):
+            return _web_stamp(os.fspath(path).removeprefix("/vsicurl/"))
         status = _status(Path(path))
-    except OSError, ValueError:
+    except OSError, ValueError, HTTPException:
         return None
     # The time of the last change of status gives away a program that puts the modification time back.
     return [status.st_size, status.st_mtime_ns, status.st_ctime_ns]
+
+
+def _web_stamp(url: str) -> list[Any] | None:
+    """Asks for one byte, since a signature for GET is not good for HEAD."""
+    parts = urlsplit(url)
+    user, _, host = parts.netloc.rpartition("@")
+    request = Request(parts._replace(netloc=host).geturl(), headers={"Range": "bytes=0-0"})
+    if user:
+        request.add_unredirected_header(
+            "Authorization", f"Basic {base64.b64encode(unquote(user).encode()).decode()}"
+        )
+    with urlopen(request, timeout=_HTTP_TIMEOUT_S) as reply:
+        size = reply.headers.get("Content-Range", "").partition("/")[2] or reply.headers.get("Content-Length")
+        versions = [reply.headers.get(name) for name in ("Last-Modified", "ETag")]
+    return [size, *versions] if any(versions) else None
 
 
 def _status(path: Path) -> os.stat_result:

@@ -1,7 +1,16 @@
 """The errors and warnings that geoppd raises. A message gives the offending value and the remedy."""
 
+from geoppd.base.file_names import without_secrets
 
-class GeoppdError(Exception):
+
+class _Shareable(Exception):
+    """Its message holds no URL's password or token, whoever wrote it."""
+
+    def __init__(self, message: str = "") -> None:
+        Exception.__init__(self, without_secrets(str(message)))
+
+
+class GeoppdError(_Shareable):
     """Base of every error that a user can put right."""
 
 
@@ -17,5 +26,5 @@ class OutputError(GeoppdError, OSError):
     """A result cannot be written where it was asked for."""
 
 
-class GeoppdWarning(UserWarning):
+class GeoppdWarning(_Shareable, UserWarning):
     """The work went ahead, on an assumption that the user should check."""

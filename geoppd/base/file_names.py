@@ -2,12 +2,21 @@
 
 import re
 from pathlib import Path
+from urllib.parse import unquote
 
 IMAGE_SUFFIXES = (".tif", ".tiff", ".png", ".jpg", ".jpeg", ".jp2", ".vrt", ".img", ".bmp", ".webp", ".ntf")
 LAYER_SUFFIXES = (".gpkg", ".shp", ".geojson", ".fgb", ".parquet", ".kml")
 PATH_SEPARATOR = "|"
 """Stands between the files of one mosaic in a single string. No name on Windows can hold it."""
 _SYSTEM_FOLDERS = ("__MACOSX", "$RECYCLE.BIN", "System Volume Information", "@eaDir")
+_REST = r"\S*?(?=[.,:;'\")\]]*(?:\s|$))"
+_WRAPPED_URL = re.compile(rf"/vsicurl\?(?:\S*?&)?url=([^&\s'\"]*){_REST}")
+# pathlib leaves one slash, or a backslash. A password may hold a slash, but a port is not one.
+_USER = re.compile(
+    r"(\w://|\b(?:https?|ftp):[/\\](?!/))(?:[^\s/:?]*:(?!\d+/)[^\s@]*@)?(?:[^\s/?]*@)?", re.IGNORECASE
+)
+# GDAL also names a file without its site.
+_QUERY = re.compile(rf"((?:\w://|\b(?:https?|ftp):[/\\])[^?#\s]*|\w(?=\?[^\s=]+=))[?#]{_REST}", re.IGNORECASE)
 
 
 def base_name(path: str) -> str:
@@ -31,9 +40,12 @@ def is_hidden(name: str) -> bool:
 
 
 def without_secrets(text: str) -> str:
-    """Drop passwords and signed queries from URLs, since names go into results that people share.
+    """Any text without the passwords and signed queries of its URLs, since people share messages and results.
 
     >>> without_secrets("https://ann:pw@example.org/a.tif?token=12")
     'https://example.org/a.tif'
+    >>> without_secrets("a.tif?sig=a(b)c, band 1: failed")
+    'a.tif, band 1: failed'
     """
-    return re.sub(r"(\w://)(?:[^/\s]*@)?([^?\s]*)(?:\?[^\s')]*)?", r"\1\2", text)
+    text = _WRAPPED_URL.sub(lambda found: f"/vsicurl/{unquote(found[1])}", text)
+    return _QUERY.sub(r"\1", _USER.sub(r"\1", text))

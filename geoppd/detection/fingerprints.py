@@ -25,7 +25,7 @@ def image_digest(raster: Raster, *, by_content: bool = True) -> str | None:
     files = [file for file in raster.files if not file.name.lower().endswith(_DERIVED)]
     versions = [file_digest(file) if by_content and file.is_file() else stamp(file) for file in files]
     if not files:
-        versions = [None if raster.path is None else stamp(raster.path)]
+        versions = [None if raster.header.address is None else stamp(raster.header.address)]
     if None in versions:
         return None
     header, grid = raster.header, raster.header.grid

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 import rasterio
+import rasterio.cache
 from affine import Affine
 from rasterio.enums import ColorInterp, MaskFlags
 from rasterio.errors import RasterioIOError
@@ -28,6 +29,7 @@ type Dataset = rasterio.io.DatasetReaderBase
 
 _SEQUENTIAL_DRIVERS = ("PNG", "JPEG", "GIF", "BIGGIF")
 _MAX_BLOCK_BYTES = 2**32
+_WEB_RETRIES = 1
 # PNGs and JPEGs up to this size, in a mosaic, count as its blocks.
 MAX_TILE_SIDE = 2048
 
@@ -80,6 +82,14 @@ class FileSource(_DatasetSource):
                 dataset.close()
                 raise
         self._idle = [dataset]
+
+    def read(self, window: Window) -> Pixels:
+        # GDAL asks again after a busy server's refusal, but not after a reply that stalls or breaks off.
+        for _ in range(_WEB_RETRIES if gdal.is_on_web(self._path) else 0):
+            with suppress(InputError):
+                return super().read(window)
+            rasterio.cache.invalidate(self._path)  # It would serve the broken reply again.
+        return super().read(window)
 
     @contextmanager
     def _handle(self) -> Iterator[Dataset]:
@@ -232,6 +242,7 @@ def read_header(dataset: Dataset, name: str, path: str | None) -> Header:
         format=dataset.driver,
         nodata=nodata,
         path=path and without_secrets(path),
+        address=path,
         files=tuple(dict.fromkeys(files)),
         is_palette=is_palette,
         is_sequential=is_sequential,

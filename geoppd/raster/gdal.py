@@ -1,5 +1,6 @@
 """Calling GDAL safely: its settings, its block cache, its warnings and its errors."""
 
+import logging
 import mmap
 import re
 import threading
@@ -24,7 +25,15 @@ _SETTINGS = {
     "GTIFF_IGNORE_READ_ERRORS": "NO",
     "GDAL_PNG_WHOLE_IMAGE_OPTIM": "NO",
 }
-_MAX_LISTED = 200
+# Waits of about 1, 2, 4 and 8 seconds; a reply that sends nothing for 20 has stalled. The user's own settings win.
+_WEB_SETTINGS = {
+    "GDAL_HTTP_MAX_RETRY": 4,
+    "GDAL_HTTP_RETRY_DELAY": 1,
+    "GDAL_HTTP_CONNECTTIMEOUT": 20,
+    "GDAL_HTTP_LOW_SPEED_TIME": 20,
+    "GDAL_HTTP_LOW_SPEED_LIMIT": 1,
+}
+_LOGGERS = ("rasterio", "rasterio.env", "rasterio._env", "rasterio._err", "rasterio._base", "rasterio._io")
 _JPEG_SCAN, _JPEG_END = b"\xff\xda", b"\xff\xd9"
 PROPRIETARY = {".ecw": "ECW", ".sid": "MrSID"}
 
@@ -57,18 +66,31 @@ class _SmallBlockCache:
 small_block_cache = _SmallBlockCache()
 
 
+def _redact(record: logging.LogRecord) -> bool:
+    record.msg, record.args = without_secrets(record.getMessage()), ()
+    return True
+
+
+for _logger in _LOGGERS:
+    logging.getLogger(_logger).addFilter(_redact)
+
+
 @contextmanager
 def reading(name: str, *, strict_jpeg: bool = True, among_many: bool = False) -> Iterator[None]:
     """Apply the settings, and turn whatever GDAL raises into an `InputError` that names the image.
 
     `among_many` keeps GDAL from listing a file's folder each time that it opens one.
     """
-    listing = {"GDAL_READDIR_LIMIT_ON_OPEN": _MAX_LISTED} if among_many else {}
+    settings = {key: value for key, value in _WEB_SETTINGS.items() if get_gdal_config(key) is None}
+    if among_many:
+        settings["GDAL_DISABLE_READDIR_ON_OPEN"] = True
     try:
-        with rasterio.Env(GDAL_ERROR_ON_LIBJPEG_WARNING=strict_jpeg, **_SETTINGS, **listing):
+        with rasterio.Env(GDAL_ERROR_ON_LIBJPEG_WARNING=strict_jpeg, **_SETTINGS, **settings):
             yield
     except (RasterioError, CPLE_BaseError, CRSError) as error:
-        raise InputError(_explain(name, error)) from error
+        # A traceback shows the cause too, and GDAL's own words hold the whole address.
+        is_safe = all(without_secrets(str(cause)) == str(cause) for cause in _causes(error))
+        raise InputError(_explain(name, error)) from error if is_safe else None
     except UnicodeError as error:
         shown = name.encode(errors="replace").decode()
         raise InputError(f"{shown} has a name or a tag that is not valid UTF-8. Rename it.") from error
@@ -85,6 +107,10 @@ def is_remote(path: str) -> bool:
     return re.match(r"/vsi\w+[/?]|[A-Za-z][\w+]+://", path) is not None
 
 
+def is_on_web(path: str) -> bool:
+    return re.search(r"[A-Za-z][\w+]+://|/vsi(curl|s3|gs|az)", path) is not None
+
+
 def is_quirky_jpeg(path: Path, error: InputError) -> bool:
     """Whether a JPEG whose first row fails has only an odd header, as some cameras and phones write.
 
@@ -94,6 +120,12 @@ def is_quirky_jpeg(path: Path, error: InputError) -> bool:
         return False
     with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
         return content.rfind(_JPEG_END) > content.rfind(_JPEG_SCAN)
+
+
+def _causes(error: BaseException | None) -> Iterator[BaseException]:
+    while error is not None:
+        yield error
+        error = error.__cause__
 
 
 def _explain(name: str, error: BaseException) -> str:
@@ -109,18 +141,22 @@ def _explain(name: str, error: BaseException) -> str:
             "of a result, use `geoppd count`."
         )
     culprit = "it"
-    while error.__cause__ is not None:
-        error = error.__cause__
+    for cause in _causes(error):
+        reason = " ".join(without_secrets(str(cause)).split()).rstrip(".")
         # In a mosaic, only this link of the chain tells which file it is.
-        if (found := re.match(r"(.+), band \d+: IReadBlock", str(error))) and found[1] not in name:
+        if (found := re.match(r"(.+), band \d+: IReadBlock", reason)) and found[1] not in name:
             culprit = found[1]
-    reason = " ".join(without_secrets(str(error)).split()).rstrip(".")
     if "not recognized as" in reason:
         return f"{name} is damaged, or is not an image in a known format such as GeoTIFF, JPEG or PNG."
     if "No such file" in reason:
         return f"{name} needs a file that is missing ({reason}). Put it back, or correct the path."
     if "HTTP response code" in reason or "CURL error" in reason:
         return f"{name} cannot be fetched ({reason}). Check the address, or download the file."
+    if is_on_web(name):
+        return (
+            f"{name} cannot be fetched ({reason}). The server is busy or out of reach, the link has expired, or "
+            "the file there is damaged. Try again, or download the file."
+        )
     if "Python code" in reason:
         return f"{name} asks to run Python code, which geoppd never allows. Save the result as a GeoTIFF."
     return f"{name} cannot be read: {reason}. If {culprit} is truncated or damaged, copy or export it again."

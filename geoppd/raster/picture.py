@@ -34,13 +34,13 @@ def picture(raster: Raster, window: Window, shape: tuple[int, int], masked: int 
 
 def _overview(raster: Raster, shrink: float) -> Raster | None:
     """The coarsest of the file's overviews that is fine enough. One that cannot be opened is not needed."""
-    if raster.path is None or shrink < 2 or raster.header.format.startswith("mosaic"):
+    if (address := raster.header.address) is None or shrink < 2:
         return None
     with suppress(InputError):
-        with gdal.reading(raster.name), gdal.open_dataset(raster.path) as dataset:
+        with gdal.reading(raster.name), gdal.open_dataset(address) as dataset:
             factors = dataset.overviews(1) if dataset.shape == raster.grid.window.shape else []
         if usable := [factor for factor in factors if factor <= shrink]:
-            overview = Raster(FileSource(raster.path, raster.name, overview_level=factors.index(max(usable))))
+            overview = Raster(FileSource(address, raster.name, overview_level=factors.index(max(usable))))
             if overview.bands == raster.bands:
                 return overview
             overview.close()

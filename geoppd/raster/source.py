@@ -1,7 +1,7 @@
 """What files and arrays have in common: stored pixels, and what their container declares about them."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple, Protocol
 
@@ -51,6 +51,8 @@ class Header:
     format: str
     nodata: float | None = None
     path: str | None = None
+    address: str | None = field(default=None, repr=False)
+    """What GDAL opens: the path of a single file, with a URL's password and query. It is never shown or stored."""
     files: tuple[Path, ...] = ()
     is_palette: bool = False
     is_sequential: bool = False

@@ -1,11 +1,13 @@
 """The one place that settles which pixels are valid. The answer never depends on the window read."""
 
 import math
+from contextlib import suppress
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
+from geoppd.base.errors import InputError
 from geoppd.base.memo import Memo
 from geoppd.base.window import Window
 from geoppd.raster.blocks import ALIGNMENT, BlockCache
@@ -125,7 +127,9 @@ class ValidPixels:
 
     def __getstate__(self) -> dict[str, Any]:
         # Probed here once, or every task of every worker would do it.
-        return self.__dict__ | {"fills": self.fills}
+        with suppress(InputError):  # The first read fails in the same way, where it can be reported.
+            return self.__dict__ | {"fills": self.fills}
+        return self.__dict__
 
 
 def _are_temperatures(samples: np.ndarray) -> bool:

@@ -29,8 +29,12 @@ class ClusterScheduler(Scheduler):
     is_remote = True
 
     def __init__(self, client: Any) -> None:
-        self._client = client
-        super().__init__(client.get, max(self._threads(), 1))
+        self._client, self.get = client, client.get
+
+    @property
+    def workers(self) -> int:  # type: ignore[override]
+        """Counted at each look, since a cluster's jobs start late."""
+        return max(self._threads(), 1)
 
     def call[Value](self, function: Callable[..., Value], *arguments: Any) -> Value:
         return self._result(self._submit(_run, self._ship((function, arguments))))
