@@ -2,19 +2,22 @@
 
 import logging
 import sys
+import warnings
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Any
 
 import cloudpickle
 import dask
 
 from geoppd._version import __version__
-from geoppd.base.errors import GeoppdError, SettingError
+from geoppd.base.errors import GeoppdError, GeoppdWarning, SettingError
 from geoppd.tiling.scheduler import Scheduler
 
 _logger = logging.getLogger(__name__)
+_collected: ContextVar[list[GeoppdWarning] | None] = ContextVar("collected", default=None)
 
 _CONNECT_TIMEOUT_S = 15
 _TASKS_A_THREAD = 4
@@ -37,7 +40,10 @@ class ClusterScheduler(Scheduler):
         return max(self._threads(), 1)
 
     def call[Value](self, function: Callable[..., Value], *arguments: Any) -> Value:
-        return self._result(self._submit(_run, self._ship((function, arguments))))
+        value, said = self._result(self._submit(_run, self._ship((function, arguments))))
+        for warning in said:
+            warnings.warn(warning, stacklevel=2)
+        return value
 
     def map[Item, Value](self, function: Callable[[Item], Value], items: Iterable[Item]) -> Iterator[Value]:
         """Results in order. `function` is sent once and lives on each worker, so its caches last."""
@@ -101,14 +107,42 @@ def _unpack(pickled: bytes, version: str) -> Any:
     return cloudpickle.loads(pickled)
 
 
-def _run[Value](call: tuple[Callable[..., Value], tuple[Any, ...]]) -> Value:
+def _run[Value](call: tuple[Callable[..., Value], tuple[Any, ...]]) -> tuple[Value, list[GeoppdWarning]]:
+    """The value, and the warnings that the user would otherwise have to find in a worker's log."""
     function, arguments = call
-    return function(*arguments)
+    # `catch_warnings` would take those of the worker's other threads too.
+    if not isinstance(warnings.showwarning, _WarningRouter):
+        warnings.showwarning = _WarningRouter(warnings.showwarning)
+    said: list[GeoppdWarning] = []
+    with _collected.set(said), _portable_errors():
+        return function(*arguments), said
+
+
+class _WarningRouter:
+    def __init__(self, show: Callable[..., None]) -> None:
+        self._show = show
+
+    def __call__(self, message: Warning | str, *details: Any, **more: Any) -> None:
+        if (said := _collected.get()) is not None and isinstance(message, GeoppdWarning):
+            said.append(message)
+        else:
+            self._show(message, *details, **more)
 
 
 def _apply[Value](function: Callable[[Any], Value], item: bytes) -> Value:
     # Dask would take a named tuple apart to look for tasks in it.
-    return function(cloudpickle.loads(item))
+    with _portable_errors():
+        return function(cloudpickle.loads(item))
+
+
+@contextmanager
+def _portable_errors() -> Iterator[None]:
+    """GDAL's errors cannot be pickled, and Dask sends an error with such a cause as a bare `Exception`."""
+    try:
+        yield
+    except GeoppdError as error:
+        error.__cause__ = error.__context__ = None
+        raise
 
 
 def active_client() -> Any:

@@ -22,6 +22,7 @@ from scipy import ndimage
 import geoppd
 from geoppd.base.errors import InputError
 from geoppd.base.window import Window
+from geoppd.plot.placed import place
 from geoppd.raster import open_raster
 from geoppd.raster.mosaic import group_files, is_raw_frame, mosaic_path, why_not_imagery
 
@@ -334,3 +335,24 @@ def test_the_rows_are_those_of_the_whole_and_the_record_leads_back(tmp_path):
         objects = geoppd.detect(source, preview=tmp_path / "tiles/look.png", overwrite=True, **options)
         assert objects.equals(whole)
         assert_shows(objects.attrs["geoppd"]["image"]["path"], values[:3], ~COLLAR)
+
+
+def test_a_list_of_tiles_is_resumed_evaluated_and_drawn(tmp_path, monkeypatch):
+    paths = cut(tmp_path / "tiles", np.where(BIRDS, 230, ground()).astype("uint8"), overlap=7)
+    output, labels = tmp_path / "birds.gpkg", tmp_path / "clicks.csv"
+    options = {"size": ("50cm", "80cm"), "evidence": "contrast", "tile_size": 100}
+
+    def stop(share, _):
+        if share >= 0.5:
+            raise KeyboardInterrupt
+
+    monkeypatch.setattr("geoppd.tiling.checkpoint.SAVE_EVERY_S", 0)
+    with pytest.raises(KeyboardInterrupt):
+        geoppd.detect_to_file(paths, output, progress=stop, **options)
+    assert geoppd.detect_to_file(paths, output, **options)["resumed_tiles"] == 3
+
+    clicks = [f"{x + 0.5},{y + 0.5}" for y in range(20, 200, 20) for x in range(20, 240, 20)]
+    labels.write_text("\n".join(["x,y", *clicks]))
+    for image in (None, paths, tmp_path / "tiles"):
+        assert geoppd.evaluate(output, labels, image=image).f1 == 1
+    assert place(output, find_image=True).raster.files == tuple(sorted(paths))

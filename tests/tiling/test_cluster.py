@@ -4,6 +4,7 @@ import socket
 import subprocess
 import sys
 import threading
+import warnings
 from contextlib import ExitStack
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from types import SimpleNamespace
@@ -16,7 +17,7 @@ from distributed import Client
 from survey.colonies import FLAGS, OPTIONS, colony, polygons, wait_for
 
 import geoppd
-from geoppd.base.errors import InputError, SettingError
+from geoppd.base.errors import GeoppdWarning, InputError, SettingError
 from geoppd.raster.files import FileSource
 from geoppd.tiling.workers import open_scheduler
 from geoppd.vector.result import read_result
@@ -138,6 +139,14 @@ def test_a_cog_is_read_by_range(cluster, served, threaded, tmp_path):
     assert [table.attrs["geoppd"]["run"] for table in runs] == [1, 0]
     assert read_result(tmp_path / "results/cog.gpkg").objects.equals(threaded)
     assert 0 < max(replies) < 1
+
+
+def test_a_workers_warning_and_error_reach_the_client(cluster, image, tmp_path):
+    with open_scheduler(None, cluster.client) as pool, pytest.warns(GeoppdWarning, match="Look here"):
+        pool.call(warnings.warn, "Look here", GeoppdWarning)
+    (tmp_path / "cut.tif").write_bytes(image.read_bytes()[: image.stat().st_size * 3 // 4])
+    with pytest.raises(InputError, match="truncated"):
+        geoppd.detect(tmp_path / "cut.tif", scheduler=cluster.client, **OPTIONS)
 
 
 def test_nothing_at_the_address(image, monkeypatch):
