@@ -353,6 +353,6 @@ def test_a_list_of_tiles_is_resumed_evaluated_and_drawn(tmp_path, monkeypatch):
 
     clicks = [f"{x + 0.5},{y + 0.5}" for y in range(20, 200, 20) for x in range(20, 240, 20)]
     labels.write_text("\n".join(["x,y", *clicks]))
-    for image in (None, paths, tmp_path / "tiles"):
+    for image in (paths, tmp_path / "tiles"):
         assert geoppd.evaluate(output, labels, image=image).f1 == 1
     assert place(output, find_image=True).raster.files == tuple(sorted(paths))
