@@ -18,6 +18,7 @@ from geoppd.audit.style import click_style, quadrat_style
 from geoppd.audit.subject import Subject
 from geoppd.base.destination import staged
 from geoppd.base.errors import InputError, OutputError
+from geoppd.base.presence import is_file
 from geoppd.base.tables import column_key
 from geoppd.labels.classes import class_key
 from geoppd.vector import geopackage
@@ -155,7 +156,7 @@ def write_quadrats(
 def check_holds_no_counts(path: Path) -> None:
     """Refuse to write quadrats over a person's counts or clicks, which no command can make again."""
     try:
-        names = list(list_layers(path))
+        names = list(list_layers(path)) if is_file(path) else []
     except InputError:
         return
     for name in names:

@@ -133,6 +133,13 @@ def test_saving_again_changes_nothing(colony, tmp_path, name):
     assert colony.estimate(tmp_path / name) == expected
 
 
+@pytest.mark.parametrize("suffix", [".parquet", ".fgb"])
+def test_quadrats_can_be_written_in_other_formats(colony, tmp_path, suffix):
+    geoppd.audit.sample(colony.result, path := tmp_path / f"drawn{suffix}")
+    rows = (geopandas.read_parquet if suffix == ".parquet" else geopandas.read_file)(path)
+    assert colony.estimate(rows.assign(count=2))["counted"] == 60
+
+
 def test_clicks_serve_as_counts(colony):
     rows = colony.sample(quadrat_size="2m")
     expected = colony.estimate(rows)
