@@ -126,7 +126,7 @@ def _errors_expected(tallies: np.ndarray, values: np.ndarray) -> np.ndarray:
     unsure = (
         0.1 * tallies[:, DETECTED].sum(axis=1)
         + 0.45 * tallies[:, DOUBT]
-        + 1.5 * values[WEAK] * tallies[:, WEAK]
+        + 2.2 * values[WEAK] * tallies[:, WEAK]
     )
     return np.sqrt(0.6 * unsure + (0.25 * unsure) ** 2)
 

@@ -19,7 +19,7 @@ MOST_HIDDEN, MOST_TRACELESS = 1 / 3, 1 / 5
 weak candidates, and with them, when it must have left none."""
 
 # How far from zero the errors for each unit of doubt, of weak candidates and of detections are thought to be.
-_SLOPES = (0.7, 0.6, 0.2)
+_SLOPES = (0.7, 0.4, 0.2)
 # A sample cannot show the errors that it missed, so the limits allow for these whatever it shows.
 _PATCH = 1.0  # In shares of the detections that a quadrat stands for.
 _STRAYS = 3.0  # The rule of three.

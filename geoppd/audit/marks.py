@@ -8,7 +8,7 @@ DOUBT, WEAK, DETECTED = 0, 1, slice(2, None)
 """The columns of a table of tallies. `DETECTED` has one for each class."""
 
 # Before any counting, this share of the most doubtful objects is taken to be false,
-_FALSE = 0.6
+_FALSE = 0.45
 # and this share of the best candidates to be real, up to a share of the objects, as most are stones.
 _REAL, _MOST_REAL = 0.5, 0.25
 
@@ -40,8 +40,8 @@ def doubts(scores: np.ndarray) -> np.ndarray:
     known = scores[scores > 0]
     if not len(known):
         return np.zeros(len(scores))
-    # An object with no score was added by a person.
-    return np.nan_to_num(1 - scores / np.quantile(known, 0.75)).clip(0, 1)
+    # An object with no score was added by a person. The root is for scores that bunch up near the top.
+    return np.sqrt(np.nan_to_num(1 - scores / np.quantile(known, 0.75)).clip(0, 1))
 
 
 def worth(totals: np.ndarray) -> np.ndarray:
