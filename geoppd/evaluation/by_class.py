@@ -9,9 +9,8 @@ import pandas as pd
 from geoppd.base.errors import InputError
 from geoppd.evaluation.comparison import Comparison
 from geoppd.labels.classes import Classes, Merge, class_key
+from geoppd.results.classes import UNCLASSIFIED
 from geoppd.results.matching import Accuracy
-
-UNCLASSIFIED = "unclassified"
 
 
 def with_classes(

@@ -17,12 +17,13 @@ from pyproj import CRS
 
 from geoppd.base.destination import SET_ASIDE
 from geoppd.base.errors import InputError, SettingError
-from geoppd.base.file_names import base_name
-from geoppd.base.presence import is_file, is_folder
+from geoppd.base.file_names import base_name, listed_paths
+from geoppd.base.presence import exists, is_file, is_folder
 from geoppd.base.tables import fold
 from geoppd.base.units import MAX_LENGTH_PX
 from geoppd.labels import LabelledImage, read_labels
 from geoppd.labels.classes import as_names
+from geoppd.labels.coverage import check_rest_is_empty
 from geoppd.labels.formats import read_marks
 from geoppd.labels.formats.layers import recorded_image
 from geoppd.labels.images import labelled_ground, local_files, place
@@ -73,7 +74,9 @@ def against_detection(
 ) -> Comparisons:
     """Run `detect` on each labelled image."""
     images = read_labels(labels, **label_options)
-    each = (_compare(image, _as_result(detect(image)), "the detections") for image in images)
+    each = (
+        _compare(image, _as_result(detect(image)), "the detections", len(images) == 1) for image in images
+    )
     return Comparisons(_files_of(images), each, len(images))
 
 
@@ -83,7 +86,7 @@ def against_result(result: LayerSource, labels: LayerSource, **label_options: An
         images = read_labels(labels, **label_options)
         paths = _find_results(Path(source_name(result)), images)
         each = (
-            _compare(image, read_detections(path), str(path))
+            _compare(image, read_detections(path), str(path), len(images) == 1)
             for image, path in zip(images, paths, strict=True)
         )
         return Comparisons(_files_of(images) + paths, each, len(images))
@@ -109,7 +112,7 @@ def against_result(result: LayerSource, labels: LayerSource, **label_options: An
             f"{source_name(labels)} labels {len(images)} images, and {name} is the result of one. Name that "
             "one with --image, or give a folder of results."
         )
-    return Comparisons([*_files_of(images), *own_files], iter([_compare(images[0], found, name)]))
+    return Comparisons([*_files_of(images), *own_files], iter([_compare(images[0], found, name, True)]))
 
 
 def _check_zones_are_known(record: DetectionRecord | None) -> None:
@@ -153,7 +156,9 @@ def _image_of(result: Result[DetectionRecord], own_files: tuple[Path, ...]) -> P
     if not (recorded := recorded_image(result.record)):
         return None
     places = [Path(recorded), *(file.with_name(base_name(recorded)) for file in own_files)]
-    return next(filter(Path.is_file, places), None)
+    return next(
+        (place for place in places if all(exists(Path(part)) for part in listed_paths(str(place)))), None
+    )
 
 
 def _find_results(folder: Path, images: list[LabelledImage]) -> list[Path]:
@@ -182,7 +187,7 @@ def _find_results(folder: Path, images: list[LabelledImage]) -> list[Path]:
     return paths
 
 
-def _compare(image: LabelledImage, result: Result[DetectionRecord], name: str) -> Comparison:
+def _compare(image: LabelledImage, result: Result[DetectionRecord], name: str, is_alone: bool) -> Comparison:
     grid, objects = image.raster.grid, result.objects
     made_on = result.record.image if result.record else grid
     shape = made_on.width, made_on.height
@@ -196,6 +201,8 @@ def _compare(image: LabelledImage, result: Result[DetectionRecord], name: str) -
     placed = marks_to_pixels(marks, grid, image.raster.name)
     check_on_image(marks, placed, grid, image.raster.name, what="objects")
     found = _with_positions(objects, placed.xy, image.regions)
+    if is_alone and not image.is_vouched:
+        check_rest_is_empty(image.points, placed.xy, grid, image.raster.name)
     labels = _label_rows(
         image.points, image.ids, image.only_class if image.classes is None else image.classes
     )

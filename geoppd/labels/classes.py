@@ -18,6 +18,7 @@ type Merge = Mapping[str, Sequence[str] | str]
 _COLUMNS = (
     *("class", "classname", "class_name", "label", "labels", "label_name", "species", "category"),
     *("category_name", "type", "class_id", "category_id", "counter"),
+    *("clase", "classe", "klasse", "osztály", "lớp", "类别"),
 )
 
 
@@ -33,7 +34,7 @@ def class_column(titles: Sequence[str], named: str | None, origin: str) -> str |
 
 def as_names(column: pd.Series) -> Names:
     """A column as text, with "" for a blank."""
-    return layers.as_names(column).fillna("").to_numpy(str)
+    return layers.as_names(column).str.replace(r"^([0-9]+)\.0$", r"\1", regex=True).fillna("").to_numpy(str)
 
 
 def class_key(name: object) -> str:

@@ -17,6 +17,25 @@ _FEWEST_TO_JUDGE = 18
 WHOLE_PHOTO_PIXELS = 50_000_000
 WHOLE_MOSAIC_PIXELS = 5_000_000
 WHOLE_IN_GIS_PIXELS = 1_100_000
+_REMEDY = (
+    "Give the labelled ground as polygons with --patches FILE or, if every object in the image is labelled, "
+    "--patches all."
+)
+
+
+def check_rest_is_empty(labels: Points, detections: Points, grid: PixelGrid, image: str) -> None:
+    """Refuse labels that keep to one part of a mosaic while much is detected elsewhere: their author stopped there."""
+    pixels = grid.width * grid.height
+    if len(labels) < _FEWEST_TO_JUDGE or pixels <= WHOLE_IN_GIS_PIXELS:
+        return
+    sides = np.ptp(labels, axis=0)
+    low, high = labels.min(axis=0) - sides / 20, labels.max(axis=0) + sides / 20
+    beyond = int(((detections < low) | (detections > high)).any(axis=1).sum())
+    if sides.prod() <= pixels / 2 and beyond > len(labels) / 2:
+        raise InputError(
+            f"The {len(labels):,} labels lie within {sides.prod() / pixels:.0%} of {image}, and {beyond:,} detections "
+            f"lie beyond them, where nothing says that anyone looked. {_REMEDY}"
+        )
 
 
 def check_labelled_throughout(
@@ -45,8 +64,7 @@ def check_labelled_throughout(
         return
     message = (
         f"The labels in {marks.origin} cover about {coverage:.0%} of {image}, and nothing says whether "
-        "the rest is empty or was not looked at. Give the labelled ground as polygons with --patches "
-        "FILE or, if every object in the image is labelled, --patches all."
+        f"the rest is empty or was not looked at. {_REMEDY}"
     )
     if is_bunched:
         raise InputError(message)

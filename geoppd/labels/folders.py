@@ -8,7 +8,7 @@ from functools import cached_property
 from pathlib import Path
 
 from geoppd.base.errors import GeoppdWarning, InputError
-from geoppd.base.file_names import IMAGE_SUFFIXES, LAYER_SUFFIXES, base_name
+from geoppd.base.file_names import IMAGE_SUFFIXES, LAYER_SUFFIXES, base_name, is_hidden, listed_paths
 from geoppd.base.presence import is_file, is_folder
 from geoppd.base.tables import fold
 from geoppd.labels.formats import holds_labels
@@ -91,7 +91,7 @@ class Folder:
         self.path = path
         try:
             # macOS leaves a hidden ._name beside each file on a shared disk.
-            self._children = sorted(child for child in path.iterdir() if child.name[0] != ".")
+            self._children = sorted(child for child in path.iterdir() if not is_hidden(child.name))
         except OSError as error:
             raise InputError(f"Cannot read the folder {path}: {error.strerror}.") from error
         self.files = list(filter(is_file, self._children))
@@ -118,10 +118,9 @@ class Folder:
 
     def image_named(self, name: str) -> Path | None:
         """The image at a path from here or, if that has moved, the one with its file name."""
-        # A mosaic of many files is named by its folder, or by its files with bars between them.
-        if (path := self.path / name.partition("|")[0]).is_file() or (
-            path.is_dir() and Path(name).is_absolute()
-        ):
+        # A mosaic of many files is named by its folder, or by a list of them.
+        first = self.path / listed_paths(name)[0]
+        if first.is_file() or (first.is_dir() and Path(name).is_absolute()):
             return self.path / name
         found = list(filter(is_image, self.find([base_name(name)]))) or self._loosely(name, "")
         return found[0] if len(found) == 1 else None

@@ -14,6 +14,7 @@ from geoppd.base.presence import is_file, is_folder
 from geoppd.labels.classes import Classes, Merge, Names
 from geoppd.labels.corrections import corrections_in
 from geoppd.labels.coverage import check_labelled_throughout
+from geoppd.labels.fit import Labelled, check_fit
 from geoppd.labels.folders import Folder, is_same_image
 from geoppd.labels.marks import Marks, Points
 from geoppd.labels.pairing import Pair, name_of, pair_with_images
@@ -116,13 +117,14 @@ def read_labels(
     naming = _name_classes(
         [pair.marks for pair in pairs], classes, merge, may_guess=to_fit and class_column is None
     )
-    images = []
+    images, to_check = [], []
     for marks, source in pairs:
         own = marks.patches if patches is None else patches
         ground = Patches.read(own) if patches is None else given
         # Closed at once, since a folder can hold more images than a process may keep open.
         with open_raster(source, resolution=resolution) as raster:
-            placed = place(marks, raster.grid, raster.name, Tags.of(raster))
+            placed = place(marks, raster.grid, raster.name, tags := Tags.of(raster))
+        to_check.append(Labelled(raster, placed, tags))
         is_alone = len(pairs) == 1
         regions = labelled_ground(placed, raster.grid, raster.name, ground, own is not None, is_alone, to_fit)
         each = LabelledImage(raster, placed.xy, regions, local_files(marks.origin, own))
@@ -132,6 +134,7 @@ def read_labels(
             images.append(replace(each, is_vouched=is_vouched))
         elif is_alone or (ground is not None and patches is None):
             raise _nothing_known(marks, ground, raster.name)
+    check_fit(to_check)
     if not images:
         raise _nothing_known(pairs[0].marks, given, "any of the images")
     has_labels = any(len(each.points) or len(each.present) or len(each.absent) for each in images)

@@ -45,6 +45,8 @@ class Marks:
     classes: NDArray[np.str_] | None = None
     sizes: Points | None = None
     """The width and height of each box, with the sign that the file gives them, or zeros for a point."""
+    may_be_corner: bool = False
+    """Whether the file leaves it open which point of a box its x and y are."""
     outlines: NDArray[np.object_] | None = None
     """The shapes of a layer, which give the sizes once they are on the image's pixels."""
     ids: NDArray[Any] | None = None

@@ -36,7 +36,7 @@ def map_to_pixels(xy: Points, crs: CRS | None, grid: PixelGrid) -> Points:
 
 
 def marks_to_pixels(marks: Marks, grid: PixelGrid, image: str, tags: Tags = NO_TAGS) -> Marks:
-    """All the marks in the image's stored pixels, with their sizes. Those that were on a map keep that `space`."""
+    """All the marks in the image's stored pixels, with their sizes. `space` then tells how they were read."""
     if (from_map := _map_reading(marks, grid)) is not None:
         outlines = marks.outlines
         if marks.sizes is not None:
@@ -59,7 +59,7 @@ def marks_to_pixels(marks: Marks, grid: PixelGrid, image: str, tags: Tags = NO_T
             tags.to_stored(xy, stored),
             sizes[:, ::-1] if tags.swaps_sides and sizes is not None else sizes,
         )
-    return replace(marks, xy=xy, space="pixels", sizes=sizes, outlines=None, is_turned=is_turned)
+    return replace(marks, xy=xy, sizes=sizes, outlines=None, is_turned=is_turned)
 
 
 def _map_reading(marks: Marks, grid: PixelGrid) -> Callable[[Points], Points] | None:
@@ -115,7 +115,7 @@ def check_on_image(
 ) -> None:
     """Refuse marks of which too few lie on the image once they are `placed`."""
     points, inside = placed.xy, on_image(placed.xy, grid)
-    outside, in_pixels = len(points) - int(inside.sum()), placed.space == "pixels"
+    outside, in_pixels = len(points) - int(inside.sum()), placed.space != "map"
     # One stray click is not a sign that the rest are misplaced.
     allowed = max(1, MAX_SHARE_OUTSIDE * len(points)) if in_pixels else len(points)
     if outside and (outside > allowed or not inside.any()):

@@ -5,6 +5,7 @@ import geopandas as gpd
 import numpy as np
 import pandas as pd
 import pytest
+import rasterio
 import shapely
 from click.testing import CliRunner
 from labels.scenes import POINTS, mosaic, on_map, photo, table
@@ -102,6 +103,29 @@ def test_labelled_corner_is_refused_without_the_image_too():
         geoppd.evaluate(on_map(everywhere), on_map(corner), radius="30cm")
     patch = on_map([shapely.box(0, 0, 1000, 1000)])
     assert geoppd.evaluate(on_map(everywhere), on_map(corner), radius="30cm", patches=patch).f1 == 1
+
+
+def test_labels_that_stop_partway_across_a_mosaic_are_refused(tmp_path):
+    everywhere = np.random.default_rng(0).uniform(0, 1500, (300, 2))
+    north = everywhere[everywhere[:, 1] < 500]
+    mosaic(tmp_path / "a.tif", 1500, 1500), table(labels := tmp_path / "a.csv", north)
+    with pytest.raises(InputError, match=r"lie within 3\d% .* detections lie beyond .* --patches all"):
+        geoppd.evaluate(on_map(everywhere), labels, radius="3px")
+    assert geoppd.evaluate(on_map(everywhere), labels, radius="3px", patches="all").hits == len(north)
+    assert geoppd.evaluate(on_map(north), labels, radius="3px").f1 == 1
+
+
+def test_a_mosaic_in_many_files_is_one_labelled_image(tmp_path):
+    (tiles := tmp_path / "tiles").mkdir()
+    mosaic(tiles / "west.tif", 100, 100), mosaic(tiles / "east.tif", 100, 100)
+    with rasterio.open(tiles / "east.tif", "r+") as file:
+        file.transform @= rasterio.Affine.translation(100, 0)
+    labels = table(tmp_path / "clicks.csv")
+    for image in (tiles, sorted(tiles.iterdir())):
+        assert counts(geoppd.evaluate(detections(), labels, image=image, radius="3px")) == COUNTS
+    for number, recorded in enumerate((tiles, f"{tiles / 'east.tif'}|west.tif")):
+        result = save(tmp_path / f"{number}.gpkg", detections().assign(x_px=0), recorded)
+        assert counts(geoppd.evaluate(result, labels, radius="3px")) == COUNTS
 
 
 def test_geometry_outranks_stale_columns(labels):

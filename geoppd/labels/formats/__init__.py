@@ -79,7 +79,7 @@ def holds_labels(path: Path) -> bool:
 def _read_by_content(path: Path, class_column: str | None) -> list[Marks]:
     with path.open("rb") as file:
         start = file.read(_START_BYTES).removeprefix(codecs.BOM_UTF8).lstrip()
-    if re.match(rb"\{|\[\s*[{\]]", start):
+    if re.match(rb"\{|\[\s*[{\]]", start) or (start and path.suffix.lower() == ".json"):
         return _read_json(path, class_column)
     if start.startswith(b"<"):
         return _read_xml(path, class_column)

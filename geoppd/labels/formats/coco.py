@@ -10,6 +10,7 @@ import pandas as pd
 from geoppd.base.errors import InputError
 from geoppd.labels.marks import Marks, from_shapes, size_or_none
 from geoppd.vector.coco import annotations_of, bbox_bounds
+from geoppd.vector.layers import as_name
 
 
 def recognises(document: Any) -> bool:
@@ -21,25 +22,29 @@ def read(path: Path, document: Any) -> list[Marks]:
     rows = annotations_of(document) or []
     _refuse_crowds(path, rows)
     if isinstance(document, list):
-        document = {"images": [{"id": name} for name in dict.fromkeys(str(row["image_id"]) for row in rows)]}
+        document = {
+            "images": [{"id": name} for name in dict.fromkeys(as_name(row["image_id"]) for row in rows)]
+        }
     # Scripts write one id as a number here and as text there.
-    names = {str(kind["id"]): kind["name"] for kind in document.get("categories", ())}
+    names = {as_name(kind["id"]): kind["name"] for kind in document.get("categories", ())}
     bounds = bbox_bounds(pd.Series([_bbox(row) for row in rows], dtype=object), str(path))
     shapes = [
-        (names.get(str(row.get("category_id")), row.get("category_id")), box)
+        (names.get(as_name(row.get("category_id")), row.get("category_id")), box)
         for row, box in zip(rows, bounds, strict=True)
     ]
     by_image = defaultdict(list)
     for place, row in enumerate(rows):
-        by_image[str(row["image_id"])].append(place)
-    if strays := set(by_image) - {str(image["id"]) for image in document["images"]}:
+        by_image[as_name(row["image_id"])].append(place)
+    if strays := set(by_image) - {as_name(image["id"]) for image in document["images"]}:
         raise ValueError(f"it has annotations for the image {min(strays)}, which it does not list")
     return [
         from_shapes(
             path,
-            [shapes[place] for place in by_image[str(image["id"])]],
+            [shapes[place] for place in by_image[as_name(image["id"])]],
             "pixels",
-            ids=np.array([rows[place].get("id", place + 1) for place in by_image[str(image["id"])]], object),
+            ids=np.array(
+                [rows[place].get("id", place + 1) for place in by_image[as_name(image["id"])]], object
+            ),
             image=str(image.get("file_name", image["id"])),
             seen_size=size_or_none(image.get("width"), image.get("height")),
         )
@@ -62,8 +67,8 @@ def _bbox(row: dict[str, Any]) -> Any:
     if row.get("bbox") and any(row["bbox"]):
         return row["bbox"]
     if isinstance(row.get("segmentation"), list) and row["segmentation"]:
-        points = np.hstack(row["segmentation"]).reshape(-1, 2)
+        points = np.hstack(row["segmentation"]).astype(float).reshape(-1, 2)
     else:
         keypoints = np.array(row.get("keypoints", ()), float).reshape(-1, 3)
         points = keypoints[keypoints[:, 2] > 0, :2]
-    return [*points.min(axis=0), *np.ptp(points, axis=0)] if len(points) else None
+    return np.r_[points.min(axis=0), np.ptp(points, axis=0)].tolist() if len(points) else None

@@ -48,7 +48,7 @@ def read_table_export(path: Path) -> list[Marks]:
         csv.field_size_limit(usual_limit)
     columns = {
         column_key(title): [
-            json.loads(cell) if re.match(r"\[\s*\{", cell) else cell for cell in table.text(title)
+            json.loads(cell) if re.search(r'\[\s*\{\s*"', cell) else cell for cell in table.text(title)
         ]
         for title in table.titles
     }
@@ -121,15 +121,18 @@ def _class_of(region: Row, ending: str) -> str:
 
 
 def _vertices(region: Row, size: tuple[float, float] | None) -> Points:
+    def numbers(*keys: str) -> Points:
+        return np.array([region[key] for key in keys], float)
+
     if "points" in region:
         return np.array(region["points"], float) / 100
     # An angle is one in pixels, where a percentage of the width is not one of the height.
     to_pixels, angle = np.array(size or (100, 100)) / 100, np.radians(float(region.get("rotation") or 0))
-    place = np.array([region["x"], region["y"]], float) * to_pixels
+    place = numbers("x", "y") * to_pixels
     if "radiusX" in region:
-        corners = turned_box(place, 2 * to_pixels * (region["radiusX"], region["radiusY"]), angle)
+        corners = turned_box(place, 2 * to_pixels * numbers("radiusX", "radiusY"), angle)
     elif "height" in region:
-        corners = turned_box((0, 0), to_pixels * (region["width"], region["height"]), angle)
+        corners = turned_box((0, 0), to_pixels * numbers("width", "height"), angle)
         # It turns about its first corner, which is what x and y give.
         corners += place - corners[0]
     else:

@@ -96,19 +96,14 @@ def from_table(table: Table, named: str | None) -> list[Marks]:
 
 
 def _image_column(table: Table) -> str | None:
-    """The column with a usual title or, in any language, the one that holds nothing but names of images."""
+    """The column with a usual title or, in any language, the one that holds names of images."""
     keys = list(map(column_key, table.titles))
     if usual := table.first_of(IMAGE_COLUMNS):
         return table.titles[keys.index(usual)]
-    columns = (column for _, column in table.cells.items()) if len(table) else ()
-    places = (
-        place for place, column in enumerate(columns) if _names_images(column[:1]) and _names_images(column)
-    )
-    return next((table.titles[place] for place in places), None)
-
-
-def _names_images(column: pd.Series) -> bool:
-    return bool(column.str.match(_IMAGE_NAME).all())
+    shares = [
+        column.head(100).str.match(_IMAGE_NAME).mean() for _, column in table.cells.items() if len(table)
+    ]
+    return next((title for title, share in zip(table.titles, shares, strict=False) if share > 0.5), None)
 
 
 def _positions(table: Table, *, allow_blank: bool) -> Marks:
@@ -131,7 +126,9 @@ def _positions(table: Table, *, allow_blank: bool) -> Marks:
         values[(values == 0).all(axis=1)] = np.nan
         sizes = values[:, 2:] - values[:, :2] if layout in CORNER_COLUMNS else values[:, 2:]
         xy = values[:, :2] + sizes / 2
-    return Marks(origin, xy, "imagej" if imagej.is_results(table) else "pixels", sizes=sizes)
+    if imagej.is_results(table):
+        return Marks(origin, xy, "imagej", sizes=sizes)
+    return Marks(origin, xy, "pixels", sizes=sizes, may_be_corner=layout == ("x", "y"))
 
 
 def _plainest_title(table: Table, name: str) -> str:
@@ -161,7 +158,7 @@ def _sizes(table: Table) -> Points | None:
 
 def _from_wkt(table: Table, column: str, allow_blank: bool) -> Marks:
     """Like x and y, shapes are in pixels unless they only fit as map coordinates, or have PostGIS's SRID."""
-    cells = table.text(column)
+    cells = table.text(column).str.replace("\N{NO-BREAK SPACE}", " ")
     codes = cells.str.extract(r"(?i)^SRID=([0-9]+);")[0].dropna().unique()
     shapes = shapely.from_wkt(
         cells.str.replace(r"(?i)^SRID=[0-9]+;", "", regex=True).to_numpy(object), on_invalid="fix"
