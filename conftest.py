@@ -2,18 +2,10 @@
 
 import shutil
 from importlib.util import find_spec
-from pathlib import Path
 
 import pytest
 
-import geoppd  # Before any test imports rasterio or ONNX Runtime: see geoppd/__init__.py.
-
-# Doctests are collected by importing each module.
-collect_ignore = [
-    path
-    for path in Path(geoppd.__file__).parent.rglob("*.py")
-    if not find_spec("torch") and b"\nimport torch" in path.read_bytes()
-]
+import geoppd  # noqa: F401  Before any test imports rasterio or ONNX Runtime: see geoppd/__init__.py.
 
 
 def pytest_runtest_setup(item):

@@ -1,24 +1,23 @@
-"""Labelled surveys for the accuracy benchmark: reading them, thinning their labels, and a tuned `blob_log`."""
+"""Labelled surveys for the accuracy benchmarks: reading them, thinning their labels, and a tuned `blob_log`."""
 
+import argparse
 import math
-import pyexpat  # noqa: F401  (before rasterio: see geoppd/__init__.py)
 import tomllib
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import product
 from operator import itemgetter
 from pathlib import Path
+from typing import Any
 
 import geopandas
 import numpy as np
-import rasterio
 import shapely
-from affine import Affine
-from rasterio.enums import Resampling
 from scipy import ndimage
 from skimage.feature import blob_log
 
+import geoppd
 from geoppd.labels import LabelledImage, read_labels
 from geoppd.results.matching import Accuracy, accuracy, match_points
 
@@ -38,6 +37,7 @@ class Survey:
     size_px: list[float]
     polarity: str
     match_px: float
+    classes: Sequence[str] = ()
 
     @property
     def name(self) -> str:
@@ -59,14 +59,15 @@ class Survey:
         """The accuracy on each image of the test split."""
         return [accuracy(detector(image), image.points, self.match_px) for image in self.test]
 
-    def write_few_labels(self, count: int, folder: Path) -> None:
-        """Link the training images into `folder`, with random square patches that hold `count` labels."""
+    def few_labels(self, count: int, seed: int) -> list[LabelledImage]:
+        """The training images with random square patches that hold `count` labels, or as many as there are."""
         area = sum(math.prod(image.raster.grid.window.shape) for image in self.train)
         side = round(math.sqrt(_LABELS_A_PATCH * area / sum(len(image.points) for image in self.train)))
         cells = [(image, cell) for image in self.train for cell in image.raster.grid.window.cells(side, side)]
         boxes: dict[LabelledImage, list[shapely.Polygon]] = {}
-        for index in np.random.default_rng(0).permutation(len(cells)):
+        for index in np.random.default_rng(seed).permutation(len(cells)):
             image, cell = cells[index]
+            cell = cell.intersection(image.raster.grid.window)
             box = shapely.box(cell.left, cell.top, cell.right, cell.bottom)
             inside = int(shapely.intersects_xy(box, image.points).sum())
             if inside <= count:
@@ -74,32 +75,59 @@ class Survey:
                 count -= inside
             if count == 0:
                 break
-        for image, own in boxes.items():
-            source, grid = Path(image.raster.path), image.raster.grid
-            for file in (source, source.with_suffix(".csv")):
-                (folder / file.name).symlink_to(file)
-            patches = geopandas.GeoSeries(own, crs=grid.crs).affine_transform(grid.transform.to_shapely())
-            patches.to_frame("geometry").to_parquet(folder / f"{source.stem}.patches.parquet")
+        return [within(image, own) for image, own in boxes.items()]
 
-    def write_resampled_test(self, factor: float, folder: Path) -> Survey:
-        """The georeferenced test split at `factor` times its resolution."""
-        (folder / "test").mkdir()
-        for image in self.test:
-            path = folder / "test" / f"{Path(image.raster.path).stem}.tif"
-            with rasterio.open(image.raster.path) as source:
-                height, width = (round(factor * length) for length in source.shape)
-                pixels = source.read(out_shape=(source.count, height, width), resampling=Resampling.average)
-                shrink = width / source.width, height / source.height
-                transform = source.transform @ ~Affine.scale(*shrink)
-                grid = {"height": height, "width": width, "transform": transform, "driver": "GTiff"}
-                with rasterio.open(path, "w", **source.meta | grid) as target:
-                    target.write(pixels)
-            np.savetxt(
-                path.with_suffix(".csv"), image.points * shrink, "%.3f", ",", header="x,y", comments=""
-            )
-        return Survey(
-            folder, [factor * length for length in self.size_px], self.polarity, factor * self.match_px
-        )
+
+def within(image: LabelledImage, boxes: Sequence[shapely.Polygon]) -> LabelledImage:
+    """The image as if only these boxes had been labelled."""
+    area = shapely.union_all(boxes)
+    kept = shapely.intersects_xy(area, image.points)
+    classes = None if image.classes is None else image.classes[kept]
+    return replace(image, points=image.points[kept], classes=classes, regions=list(shapely.get_parts(area)))
+
+
+def without_classes(images: Iterable[LabelledImage]) -> list[LabelledImage]:
+    return [replace(image, classes=None) for image in images]
+
+
+def detected(image: LabelledImage, **options: Any) -> geopandas.GeoDataFrame:
+    with image.raster as raster:
+        return geoppd.detect(raster, workers=1, **options)
+
+
+def centres(objects: geopandas.GeoDataFrame) -> np.ndarray:
+    return objects[["x_px", "y_px"]].to_numpy()
+
+
+def figure(each: Iterable[Accuracy]) -> str:
+    total = sum(each, Accuracy())
+    return f"{total.f1:.3f} ({total.count_error:+.0%})"
+
+
+def print_table(title: str, columns: Iterable[str], rows: Iterable[tuple[str, Iterable[str]]]) -> None:
+    def line(cells: Sequence[str]) -> None:
+        print("| " + " | ".join(cells) + " |", flush=True)
+
+    print(f"\n{title}\n")
+    line(header := ["", *columns])
+    line(["---"] * len(header))
+    for name, cells in rows:
+        line([name, *cells])
+
+
+def parse_arguments(description: str, parts: Sequence[str], **more: dict[str, Any]) -> argparse.Namespace:
+    """The command line that the accuracy benchmarks share, with `surveys` read."""
+    parser = argparse.ArgumentParser(description=description, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("surveys", type=Path, metavar="SURVEYS")
+    parser.add_argument("--sets", nargs="+", help="only these")
+    parser.add_argument("--parts", nargs="+", choices=parts, default=parts, help="only these")
+    for name, keywords in more.items():
+        parser.add_argument(f"--{name}", **keywords)
+    options = parser.parse_args()
+    options.surveys = [
+        each for each in read_surveys(options.surveys) if each.name in (options.sets or [each.name])
+    ]
+    return options
 
 
 def read_surveys(folder: Path) -> list[Survey]:

@@ -1,107 +1,103 @@
-"""Whole scenes as the network meets them: lit, photographed, masked and signed so that objects are bright."""
+"""Whole simulated scenes, lit and photographed."""
 
 import cv2
 import numpy as np
 from numpy.random import Generator
 
-from training import grounds, objects
-from training.drawing import SIDE, at, blur, field, fractal, log_uniform
+from training import animals, glows, grounds, plants
+from training.drawing import SIDE, Sun, at, blur, brightness, choose, field, fractal, log_uniform
+from training.layouts import NO_OBJECTS, X, Y
 
-NO_OBJECTS = np.empty((0, 4))
+KINDS = {
+    "featureless": 0.05,
+    "empty": 0.14,
+    "land": 0.5,
+    "afloat": 0.11,
+    "crop": 0.085,
+    "wild plants": 0.07,
+    "cells": 0.09,
+    "thermal": 0.03,
+}
 
 
-def scene(seed: int, *, empty: bool = False) -> tuple[np.ndarray, np.ndarray]:
-    """A (SIDE, SIDE) float32 plane with NaN where masked, and its objects as `objects` gives them."""
+def scene(seed: int, real_ground: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray, str]:
+    """A (SIDE, SIDE, 4) picture in bytes, the truth about its objects, and its kind.
+
+    With `real_ground`, a canvas cut from a photograph, simulated animals stand on that.
+    """
     rng = np.random.default_rng(seed)
-    sun, bright, kind = rng.uniform(0, 2 * np.pi), rng.random() < 0.4, rng.random()
-    if empty or kind < 0.25:
-        image = grounds.natural(rng, sun) if rng.random() < 0.75 else _featureless(rng)
-        truth = NO_OBJECTS
-    elif kind < 0.29:
-        # The wrong polarity, in which neither shadows nor the gaps of a colony are objects.
-        image, truth = grounds.natural(rng, sun), NO_OBJECTS
-        objects.animals(rng, image, sun, not bright, marked=False)
-    elif kind < 0.69:
-        image = grounds.natural(rng, sun)
-        truth = objects.animals(rng, image, sun, bright)
-    elif kind < 0.78:
-        bright = rng.random() < 0.75
-        image = (grounds.water, grounds.water, grounds.plain, grounds.dimpled)[rng.integers(4)](rng, sun)
-        if rng.random() < 0.4:
-            grounds.add_outcrops(rng, image)
-        truth = objects.patterned(rng, image, sun, bright)
-    elif kind < 0.89:
-        bright = rng.random() < 0.85
-        image = grounds.plain(rng, sun)
-        truth = objects.glowing(rng, image, sun, bright)
-    else:
-        bright = rng.random() < 0.8
-        image = (grounds.built if rng.random() < 0.75 else grounds.plain)(rng, sun)
-        truth = objects.crowns(rng, image, sun, bright)
-
-    plane = _photograph(rng, _illuminate(rng, image), truth)
-    visible = _mask(rng, plane)
-    x, y = truth[:, 0], truth[:, 1]
-    return (plane if bright else -plane), truth[at(visible, x, y)]
-
-
-def _featureless(rng: Generator) -> np.ndarray:
-    """Calm water or snow, on which the camera's noise, grey levels and JPEG blocks are all there is to see."""
-    return 1 + log_uniform(rng, 0.001, 0.02) * field(rng, log_uniform(rng, 5, 40))
-
-
-def _illuminate(rng: Generator, image: np.ndarray) -> np.ndarray:
-    if rng.random() < 0.5:
-        image = image * np.exp(rng.uniform(0, 0.35) * field(rng, log_uniform(rng, 10, 40)))
-    if rng.random() < 0.2:
-        shade = np.clip(fractal(rng, 3, 1.3) * log_uniform(rng, 1, 10), 0, 1)
-        image = image * (1 - rng.uniform(0.3, 0.75) * shade)
-    return image
+    sun, kind = Sun.random(rng), "land" if real_ground is not None else choose(rng, KINDS)
+    match kind:
+        case "featureless":
+            canvas, objects = grounds.featureless(rng), NO_OBJECTS
+        case "empty":
+            canvas, objects = grounds.natural(rng, sun), NO_OBJECTS
+        case "land":
+            canvas = grounds.natural(rng, sun) if real_ground is None else real_ground
+            objects = animals.animals(rng, canvas, sun)
+        case "afloat":
+            canvas = grounds.natural(rng, sun, grounds.water)
+            objects = animals.animals(rng, canvas, sun, animals.SWIMMERS)
+        case "crop":
+            angle = rng.uniform(0, 7)
+            canvas = grounds.soil(rng, sun, angle) if rng.random() < 0.8 else grounds.plain(rng, sun)
+            objects = plants.plants(rng, canvas, sun, angle)
+        case "wild plants":
+            ground = choose(rng, {grounds.plain: 3, grounds.mottled: 2, grounds.built: 1, grounds.soil: 1})
+            canvas = grounds.natural(rng, sun, ground)
+            objects = plants.plants(rng, canvas, sun, None)
+        case "cells":
+            canvas = grounds.plain(rng, sun) ** np.float32(0.5)
+            objects = glows.spots(rng, canvas)
+        case _:
+            canvas = grounds.natural(rng, sun)
+            objects = animals.animals(rng, grounds.plain(rng, sun), sun).copy()
+            glows.as_thermal(rng, canvas, objects)
+    return (
+        _photograph(
+            rng, _illuminate(rng, canvas.astype(np.float32)), objects, kind in ("cells", "featureless")
+        ),
+        objects,
+        kind,
+    )
 
 
-def _photograph(rng: Generator, image: np.ndarray, truth: np.ndarray) -> np.ndarray:
-    """Blur, tone curve, noise, sharpening and 8-bit storage. Noise stays below the objects' contrast."""
-    if rng.random() < 0.75:
-        image = blur(image, rng.uniform(0.3, 0.9))
-    image = np.maximum(image / image.mean(), 0) ** rng.uniform(0.6, 1.4)
-    contrast = log_uniform(rng, 0.03, 0.5)
-    if len(truth):
-        contrast = float(
-            np.quantile(np.abs(at(blur(image, 0.7) - blur(image, 4), truth[:, 0], truth[:, 1])), 0.25)
-        )
+def _illuminate(rng: Generator, canvas: np.ndarray) -> np.ndarray:
+    """Slopes, the shadows of clouds and cliffs, and the seams of a mosaic."""
+    light = np.exp(rng.uniform(0, 0.3) * (rng.random() < 0.5) * field(rng, log_uniform(rng, 15, 50)))
+    if rng.random() < 0.14:
+        light *= 1 - rng.uniform(0.15, 0.7) * np.clip(fractal(rng, 4, 1.4) * log_uniform(rng, 1, 20), 0, 1)
+    return canvas * light[..., None]
+
+
+def _photograph(rng: Generator, canvas: np.ndarray, objects: np.ndarray, is_clean: bool) -> np.ndarray:
+    """Blur, tone curve, haze, noise, sharpening and 8-bit storage. Noise stays below the objects' contrast."""
+    if rng.random() < 0.65:
+        sigma = 0.3 + 1.1 * rng.random() ** 2
+        canvas = cv2.GaussianBlur(canvas, (0, 0), sigma, sigmaY=sigma * log_uniform(rng, 0.75, 1.35))
+    canvas = np.maximum(canvas, 0) ** np.float32(rng.uniform(0.7, 1.2))
+    canvas += np.float32(rng.uniform(0, 0.8) ** 3) * (0.7 - canvas)
+    contrast = log_uniform(rng, 0.015, 0.2)
+    if len(objects):
+        detail = blur(np.abs(canvas - blur(canvas, 6))[..., :3].mean(axis=2), 1.2)
+        contrast = float(np.quantile(at(detail, objects[:, X], objects[:, Y]), 0.25))
     if rng.random() < 0.85:
-        noise = rng.standard_normal(image.shape, np.float32)
+        noise = rng.standard_normal((SIDE, SIDE, 1), np.float32)
+        noise = noise + np.float32(rng.uniform(0, 0.8)) * rng.standard_normal(canvas.shape, np.float32)
         if rng.random() < 0.6:
             # Demosaicing, denoising and enlarging all make noise coarser than a pixel.
-            noise = blur(noise, rng.uniform(0.4, 1.3))
-            noise -= rng.uniform(0, 0.9) * blur(noise, 2)
+            noise = blur(noise, rng.uniform(0.4, 1.4))
             noise *= 0.6 / noise.std()
-        image += contrast * log_uniform(rng, 0.015, 0.4) * noise
+        canvas += np.float32(contrast * log_uniform(rng, 0.015, 0.15 if is_clean else 0.35)) * noise
     if rng.random() < 0.3:
-        image += rng.uniform(0.2, 1.2) * (image - blur(image, rng.uniform(0.6, 1.3)))
-    if rng.random() < 0.4:
-        return image
-    gain = log_uniform(rng, min(max(25, 8 / (contrast + 1e-6)), 120), 150)
-    if len(truth):
-        # The ground under an object must not burn out, or the object would vanish with it.
-        gain = min(gain, 230 / float(at(blur(image, 3), truth[:, 0], truth[:, 1]).max()))
-    stored = np.clip(image * gain + 0.5, 0, 255).astype(np.uint8)
-    if rng.random() < 0.35:
-        _, jpeg = cv2.imencode(".jpg", stored, [cv2.IMWRITE_JPEG_QUALITY, int(rng.integers(55, 96))])
-        stored = np.asarray(cv2.imdecode(jpeg, cv2.IMREAD_GRAYSCALE))
-    return stored.astype(np.float32)
-
-
-def _mask(rng: Generator, plane: np.ndarray) -> np.ndarray:
-    """Cut off part of some planes, as an image's edge, a mask or an undeclared collar does. Return the rest."""
-    kind = rng.random()
-    if kind > 0.25:
-        return np.ones(plane.shape, bool)
-    if kind < 0.05:
-        hidden = fractal(rng, log_uniform(rng, 1, 4), 1.0) > rng.uniform(0.5, 2)
-    else:
-        angle = np.pi / 2 * rng.integers(4) if kind < 0.17 else rng.uniform(0, 2 * np.pi)
-        offsets = np.arange(SIDE) - SIDE / 2
-        hidden = offsets * np.cos(angle) + offsets[:, None] * np.sin(angle) > rng.uniform(10, 58)
-    plane[hidden] = np.nan if kind < 0.21 else rng.choice([0, 1.3 * plane.max()])
-    return ~hidden
+        canvas += np.float32(rng.uniform(0.2, 1.1)) * (canvas - blur(canvas, rng.uniform(0.6, 1.5)))
+    gain = (
+        255 * rng.uniform(0.8, 1.35) if rng.random() < 0.85 else max(log_uniform(rng, 20, 200), 5 / contrast)
+    )
+    # The ground must not burn out, or pale objects would vanish with it.
+    gain = min(gain, 235 / float(np.quantile(brightness(canvas[::4, ::4]), 0.7)))
+    stored = np.clip(canvas * np.float32(gain) + 0.5, 0, 255).astype(np.uint8)
+    if rng.random() < 0.3 and not is_clean:
+        _, jpeg = cv2.imencode(".jpg", stored[..., :3], [cv2.IMWRITE_JPEG_QUALITY, int(rng.integers(60, 97))])
+        stored[..., :3] = cv2.imdecode(jpeg, cv2.IMREAD_COLOR)
+    return stored

@@ -9,7 +9,7 @@ import click
 
 import geoppd
 from geoppd.base.file_names import base_name, without_secrets
-from geoppd_cli.count import describe_zones
+from geoppd_cli.count import describe_classes, describe_zones
 from geoppd_cli.options import given, json_option, overwrite_option, survey_options
 from geoppd_cli.progress import progress_bar
 from geoppd_cli.wording import counted
@@ -71,12 +71,9 @@ def _describe(returned: dict[str, Any], output: str) -> str:
     if saw_no_ground(summary := convert(returned, Summary)):
         return f"{NO_GROUND}\n  {output} is empty. `geoppd info` describes the image's valid pixels."
     area = "" if summary.area_m2 is None else f" on {summary.area_m2:,.0f} m2"
-    proved = (
-        "" if summary.optimal_share is None else f", {summary.optimal_share:.1%} of objects proved optimal"
-    )
+    doubt = f"\n  {summary.doubt}" if summary.doubt else ""
     zones = f"\n{describe_zones(summary.zones)}" if summary.zones else ""
     return (
-        f"{counted(summary.count, 'object')}{area}, written to {output}\n"
-        f"  {summary.polarity} objects; {summary.evidence} evidence, threshold {summary.threshold:.3g}\n"
-        f"  solver {summary.solver}: energy {summary.energy:,.1f}{proved}{zones}"
+        f"{counted(summary.count, 'object')}{describe_classes(summary.classes)}{area}, written to {output}{doubt}\n"
+        f"  {summary.evidence} evidence, threshold {summary.threshold:.3g}; solver {summary.solver}{zones}"
     )

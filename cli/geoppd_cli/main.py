@@ -29,6 +29,7 @@ COMMANDS = (
     "simulate",
     "calibrate",
     "train",
+    "suggest",
     "evaluate",
     "select",
     "info",
@@ -69,12 +70,6 @@ class _Commands(click.Group):
             ctx.exit(130)
 
 
-def _skip_last_collection() -> None:
-    # PyTorch reports as leaked whatever is not collected.
-    if "torch" not in sys.modules:
-        gc.freeze()
-
-
 def _show_versions(ctx: click.Context, _: click.Parameter, wanted: bool) -> None:
     if wanted:
         for name in ("geoppd", *_DEPENDENCIES):
@@ -102,6 +97,6 @@ def main(verbose: int) -> None:
     """
     # Collecting garbage among the libraries' own objects, as they load and at exit, would take half a second.
     gc.set_threshold(50_000)
-    atexit.register(_skip_last_collection)
+    atexit.register(gc.freeze)
     logging.basicConfig(format="%(message)s", level=logging.ERROR)
     logging.getLogger("geoppd").setLevel(logging.WARNING - 10 * min(verbose, 2))

@@ -1,26 +1,19 @@
 """The model that the settings ask for: read from a file, or found from the image."""
 
-import warnings
 from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
-from geoppd.base.errors import GeoppdWarning, SettingError
+from geoppd.base.errors import SettingError
 from geoppd.base.units import ObjectSize
 from geoppd.detection.settings import Settings
-from geoppd.energy.appearance import choose_appearance
-from geoppd.energy.network import bundled_network
 from geoppd.models.contrast import ContrastModel
 from geoppd.models.file import read_model
-from geoppd.models.graphs import HeatModel
-from geoppd.models.model import Model, band_list
+from geoppd.models.model import Model, as_weights, band_list
+from geoppd.models.proposing import DefaultModel
 from geoppd.raster import Raster
-from geoppd.raster.plane import WorkingGrid
-from geoppd.raster.sample import sample
-
-# Rounding and JPEG leave spots of up to this many grey levels on flat ground.
-_FAINT_LEVELS = 2
+from geoppd.solvers.methods import GRAPH_SOLVERS
 
 
 def model_for(raster: Raster, settings: Settings) -> Model:
@@ -40,6 +33,12 @@ def model_for(raster: Raster, settings: Settings) -> Model:
 
 def _fitted_model(raster: Raster, settings: Settings) -> Model:
     model = read_model(settings.model)
+    if model.classes and settings.solver not in GRAPH_SOLVERS:
+        raise SettingError(
+            f"solver {settings.solver} cannot tell the classes of {settings.model} apart. Leave it out."
+        )
+    if model.polarity == "auto":
+        model = replace(model, polarity=settings.polarity or "auto")
     if settings.polarity not in (None, "auto", model.polarity):
         raise SettingError(
             f"--polarity {settings.polarity} contradicts {settings.model}, which was fitted on "
@@ -50,40 +49,27 @@ def _fitted_model(raster: Raster, settings: Settings) -> Model:
             f"--evidence contrast contradicts {settings.model}, which holds a network. Leave out one, or make "
             "a model with calibrate --evidence contrast."
         )
-    model = model.for_bands(raster, settings.bands)
     if settings.size is not None:
-        return replace(model, size=ObjectSize.parse(settings.size))
-    if model.size.width.unit == "m" and raster.grid.pixel_size is None:
-        lack = f"{raster.name} does not say how large its pixels are"
-        remedy = "Give the pixel size with --resolution, or the objects' size in px with --size."
-        if model.size_px is None:
-            raise SettingError(f"{settings.model} is for objects of {model.size}, and {lack}. {remedy}")
-        warnings.warn(
-            f"{lack}, so objects are taken to be {model.size_px}, as when the model was fitted. {remedy}",
-            GeoppdWarning,
-            stacklevel=2,
-        )
-        return replace(model, size=model.size_px)
-    return model
+        model = replace(model, size=ObjectSize.parse(settings.size), size_px=None)
+    return model.for_image(raster, settings.bands)
 
 
 def _unlabelled_model(raster: Raster, settings: Settings) -> Model:
     assert settings.size is not None
-    polarity = settings.polarity or "auto"
     if settings.bands is None:
+        raster.check_band_order()
         mix, names = np.eye(len(raster.bands)), [band.name for band in raster.bands]
     else:
         mix, names = _chosen_bands(raster, settings.bands)[None], ["grey"]
-    size = ObjectSize.parse(settings.size)
-    model = HeatModel(size=size, polarity=polarity, weights=(), onnx=bundled_network().onnx, threshold=1)
-    step, _ = model.working_scale(raster.grid)
-    appearance = choose_appearance(sample(WorkingGrid(raster, mix, step)), names, polarity)
-    weights = tuple((np.array(appearance.weights) @ mix).tolist())
-    model = replace(model, polarity=appearance.polarity, weights=(weights,), threshold=appearance.threshold)
-    if settings.evidence == "contrast":
-        return ContrastModel(size=size, polarity=model.polarity, weights=model.weights)
-    level = sum(map(abs, weights)) if raster.dtype.kind in "iu" else 0.0
-    return replace(model, least_contrast=_FAINT_LEVELS * level, doubtful_contrast=appearance.faint_contrast)
+    model = DefaultModel.of_bands(
+        names, size=ObjectSize.parse(settings.size), polarity=settings.polarity or "auto"
+    )
+    if settings.evidence != "contrast":
+        return replace(model, weights=as_weights(np.array(model.weights) @ mix))
+    from geoppd.models.appearance import find_appearance  # SciPy's filters take a while to import.
+
+    weights, polarity = find_appearance(raster, model, mix, names)
+    return ContrastModel(size=model.size, polarity=polarity, weights=as_weights(weights))
 
 
 def _chosen_bands(raster: Raster, bands: str | Sequence[int | str]) -> np.ndarray:

@@ -10,7 +10,7 @@ import numpy as np
 from geoppd._version import __version__
 from geoppd.detection.fingerprints import model_digest
 from geoppd.detection.inputs import image_record
-from geoppd.detection.run import ENERGY_UNIT, Run
+from geoppd.detection.run import Run
 from geoppd.vector.record import DetectionRecord, Summary, as_plain
 
 # Reprojected zones leave slivers up to this large.
@@ -23,19 +23,23 @@ NO_GROUND = (
 
 def summary_of(run: Run) -> Summary:
     grid, valid_share = run.raster.grid, run.valid_share()
+    tally = run.tally
     area = (
         None
         if grid.pixel_size is None
         else valid_share * grid.width * grid.height * math.prod(grid.pixel_size)
     )
     summary = {
-        "count": run.count,
+        "count": tally.count,
         "area_m2": None if area is None else round(area, 3),
         "valid_share": round(valid_share, 6),
         **run.model.describe(run.raster),
+        "polarity": tally.polarity,
+        "classes": dict(zip(tally.classes, tally.by_class.tolist(), strict=False)) or None,
+        "doubt": tally.doubt if valid_share else None,
         "solver": run.settings.solver,
-        "energy": round(run.energy * ENERGY_UNIT, 4),
-        "optimal_share": round(run.optimal / run.count, 6) if run.count and run.proves else None,
+        "energy": round(tally.energy, 4),
+        "optimal_share": round(tally.optimal / tally.count, 6) if tally.count and run.proves else None,
         "seconds": round(time.perf_counter() - run.started, 3),
         "seam_seconds": round(run.seam_seconds, 3),
         "resumed_tiles": run.resumed,

@@ -3,6 +3,7 @@
 import math
 import os
 import time
+import zlib
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import cached_property
@@ -13,6 +14,7 @@ import geopandas
 import numpy as np
 import pandas
 import shapely
+from numpy.typing import ArrayLike
 
 from geoppd.base.checks import check_whole_number
 from geoppd.base.digests import digest
@@ -21,8 +23,10 @@ from geoppd.detection.fingerprints import image_digest, settings_digest
 from geoppd.detection.inputs import image_record, with_zones_read
 from geoppd.detection.model_choice import model_for
 from geoppd.detection.settings import Settings
+from geoppd.detection.tally import Tally
 from geoppd.energy.pairs import Prior
 from geoppd.models.model import Model
+from geoppd.network.runtime import bundled_network
 from geoppd.raster import Raster
 from geoppd.raster.plane import WorkingGrid
 from geoppd.raster.upright import upright
@@ -34,14 +38,12 @@ from geoppd.tiling.scheduler import InlineScheduler, Scheduler
 from geoppd.tiling.seams import Chooser, SeamPass
 from geoppd.tiling.tiles import TileJob, TileResult, blocks_near, plan_tiles, tile_shape
 from geoppd.zones.placement import place_zones
-from geoppd.zones.table import Ground, warn_if_missed, zone_table
+from geoppd.zones.table import Ground, split_by_class, warn_if_missed, zone_table
 
 Progress = Callable[[float, int], None]
 """Called with the share of the work that is done and the number of objects so far."""
 
 MIN_TILE_SIZE, MAX_TILE_SIZE = 16, 65536
-# Energies are added as whole numbers of this unit, so that the total does not depend on the batches.
-ENERGY_UNIT = 2.0**-30
 
 
 class Run:
@@ -73,19 +75,21 @@ class Run:
         grid = WorkingGrid(raster, self.model.weights, step, rows_kept=self._tile_shape[0] + 384)
         prior = Prior(self.model.max_overlap, float(settings.overlap_cost))
         method = method_for(settings.solver, evidence, prior, settings.seed)
-        chooser = Chooser(prior, method.solver, math.ceil(length))
+        chooser = Chooser(prior, method.solver, math.ceil(self.model.reach(length)))
         self.proves = method.proves
         wanted = None if self.zones is None else blocks_near(self.zones.touch, grid, chooser.influence)
         self._job = TileJob(grid, method.propose, method.margin, chooser, wanted)
         self._valid = Footprint(raster.grid)
-        self.count = self.optimal = self.energy = self.resumed = 0
-        self._zone_counts = np.zeros(0 if self.zones is None else len(self.zones.names), int)
+        self.tally = Tally(self.model, 0 if self.zones is None else len(self.zones.names))
+        self.resumed = 0
         self.seam_seconds = 0.0
 
     def checkpoint(self, path: Path) -> Checkpoint | None:
         """A checkpoint that only the same work on the same image can resume. None if a change would not show."""
         image = image_digest(self.raster, by_content=False)
-        work = [settings_digest(self.settings), self.model.weights, self._tile_shape]
+        work: list[object] = [settings_digest(self.settings), self.model.weights, self._tile_shape]
+        if self.settings.model is None:  # The bundled weights can change while the version does not.
+            work.append(zlib.crc32(bundled_network().data))
         return None if image is None else Checkpoint(path, digest([image, *work]))
 
     def batches(
@@ -110,7 +114,7 @@ class Run:
                 if len(objects) or is_last:
                     yield self._rows(objects)
             if progress is not None:
-                progress(done / total if total else 1.0, self.count)
+                progress(done / total if total else 1.0, self.tally.count)
         if checkpoint is not None:
             checkpoint.close()
 
@@ -128,23 +132,26 @@ class Run:
             yield result
 
     def _rows(self, objects: np.ndarray) -> geopandas.GeoDataFrame:
-        step, grid = self._job.grid.step, self._view.grid
+        step, grid, tally = self._job.grid.step, self._view.grid, self.tally
+        objects = tally.wanted(objects)
         if self.zones is not None:
             counts, point, zone = self.zones.members(
                 np.column_stack(grid.to_map(*centres_px(objects, step, grid)))
             )
+            np.add.at(tally.by_zone, (zone, tally.kinds(objects)[point]), 1)
             objects = objects.compress(counts)
-            self._zone_counts += np.bincount(zone, minlength=len(self._zone_counts))
-        rows = object_rows(objects, self.count + 1, step, grid, self.settings.geometry)
+        rows = object_rows(objects, tally.count + 1, step, grid, self.settings.geometry)
         if self._view is not self.raster:
             flip_rows(rows, grid.height)
+        more: dict[str, ArrayLike] = {}
+        if tally.classes:
+            more["class"] = pandas.Series(np.take(tally.classes, tally.kinds(objects)), dtype=str)
+            more["class_conf"] = objects["kind_score"].astype(float).round(3)
         if self.zones is not None and self.zones.layer is not None:
-            rows.insert(len(DECIMALS), "zone", pandas.Series(self.zones.label(point, zone), dtype=str))
-        self.count += len(objects)
-        self.optimal += int(objects["optimal"].sum())
-        self.energy += int(
-            np.rint((objects["energy"] + objects["pair_energy"]) / ENERGY_UNIT).astype(int).sum()
-        )
+            more["zone"] = pandas.Series(self.zones.label(point, zone), dtype=str)
+        for place, (name, values) in enumerate(more.items(), len(DECIMALS)):
+            rows.insert(place, name, values)
+        tally.add(objects)
         return rows
 
     def footprint(self) -> shapely.MultiPolygon:
@@ -165,7 +172,9 @@ class Run:
         """The table of `geoppd.count`, if there are zones."""
         if self.zones is None or self.zones.layer is None:
             return None
-        return zone_table(self.zones, self._zone_counts, self.count, self._footprint, self._ground)
+        tally = self.tally
+        table = zone_table(self.zones, tally.by_zone.sum(axis=1), tally.count, self._footprint, self._ground)
+        return split_by_class(table, tally.by_zone, tally.classes) if tally.classes else table
 
     def valid_share(self) -> float:
         """The share of the image that was surveyed."""

@@ -48,11 +48,11 @@ class Settings:
         "The narrowest width and longest length of an object, each with a unit: m, cm, mm or px.",
         "WIDTH LENGTH",
     )
-    polarity: str | None = _option("Objects against the ground. Found from the image.", choices=POLARITIES)
-    model: Any = _option("A file from calibrate or train. It carries its size and polarity.", "FILE")
+    polarity: str | None = _option("Count only objects that look so against the ground.", choices=POLARITIES)
+    model: Any = _option("A file from calibrate or train. It carries its size and classes.", "FILE")
     evidence: str = _option("The bundled network, or the papers' model.", default="auto", choices=EVIDENCES)
     bands: str | Sequence[int | str] | None = _option(
-        "Bands to average, such as blue or 1,2 or nir,-red. By default the best mix is found.", "LIST"
+        "Bands to average, such as blue or 1,2 or nir,-red. By default all colours count.", "LIST"
     )
     resolution: str | None = _option("A pixel's size, such as 2cm, for an image that does not say.", "LENGTH")
     threshold: float | None = _option(

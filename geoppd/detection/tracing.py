@@ -14,8 +14,7 @@ from geoppd.base.window import Window
 from geoppd.detection.model_choice import model_for
 from geoppd.detection.settings import Settings
 from geoppd.energy.candidates import in_reading_order, join, new_candidates
-from geoppd.energy.evidence import Evidence
-from geoppd.energy.network import STRIDE
+from geoppd.energy.evidence import STRIDE, Evidence
 from geoppd.energy.pairs import Prior
 from geoppd.raster import open_raster
 from geoppd.raster.plane import WorkingGrid
@@ -75,7 +74,7 @@ def trace(source: Any, *, solver: str = "auto", **settings: Any) -> pd.DataFrame
         planes = grid.read(window.padded(evidence.margin))
 
     prior = Prior(model.max_overlap, float(options.overlap_cost))
-    reach = math.ceil(2 * evidence.shapes.major.max())
+    reach = math.ceil(model.reach(2 * evidence.shapes.major.max()))
     if solver in GRAPH_SOLVERS:
         states = _graph_states(
             GRAPH_SOLVERS[solver], lambda: evidence.candidates(planes, window), prior, reach

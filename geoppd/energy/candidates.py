@@ -14,6 +14,9 @@ CANDIDATE = np.dtype(
         ("pair_energy", "f8"),  # Once selected: its share of the soft overlap costs.
         ("cut", "?"),  # Its component was too wide to be solved whole.
         ("optimal", "?"),  # Once selected: its component's solution is proved the best.
+        ("pale", "?"),  # The rest is what a network says of it: that it is paler than the ground,
+        ("kind", "u1"),  # the number of its class,
+        ("kind_score", "f4"),  # and the chance that this class is right.
     ],
     align=True,
 )

@@ -2,26 +2,23 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
-from functools import cached_property
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from geoppd.base.jit import kernel
 from geoppd.base.window import Window
-from geoppd.energy import outlines
 from geoppd.energy.candidates import data_energy, new_candidates
 from geoppd.energy.contrast import BlockContrast
-from geoppd.energy.network import SURE_HEAT, Network
 from geoppd.energy.shapes import Shapes
 
+STRIDE = 8
+"""The sides of windows are multiples of this, to suit networks."""
 # Shapes are searched only where a disc reaches this share of the threshold, and is not far down a flank.
 SCREEN_SHARE, _SCREEN_FLANK_SHARE = 0.25, 0.6
 # A pixel with less than this share of a neighbour's evidence is that neighbour's flank. Equation 15 saturates,
 # so two flanks of one strong object would otherwise outweigh its middle.
 FLANK_SHARE = 0.8
-# A network's heat falls this steeply with a shape's misfit, or two thin shapes would outweigh the one that fits.
-_MISFIT_COST = 10
 
 
 @dataclass(frozen=True)
@@ -111,71 +108,18 @@ class ContrastEvidence(Evidence):
         return BlockContrast(planes[0], self.shapes, self.variance_floor, self.least_noise)
 
 
-@dataclass(frozen=True)
-class NetworkEvidence(Evidence):
-    """A network says where the centres are, and the ellipse around each is measured from the image.
-
-    The network is blind to gain, so on empty ground it can take a faint speck for an object. A spot must also
-    differ from its ring by `least_contrast`, in the units of the first plane, and where the network is not sure
-    it must be brighter by `doubtful_contrast`.
-    """
-
-    network: Network
-    least_contrast: float = 0.0
-    doubtful_contrast: float = -np.inf
-
-    @property
-    def margin(self) -> int:
-        return self.network.margin
-
-    def candidates(self, planes: np.ndarray, window: Window) -> np.ndarray:
-        # One pixel beyond the window, to know its flanks.
-        heat = replace(self.network, margin=self.margin - 1).heat(planes)
-        ys, xs = crests(heat, self.threshold, self.flank_share)
-        faint = self._is_faint(planes, heat[ys + 1, xs + 1], ys, xs)
-        ys, xs = ys[~faint], xs[~faint]
-        shape = self._fits(planes, ys, xs).argmax(axis=1)
-        return self.place(window, ys, xs, shape, lambda y, x: heat[y + 1, x + 1])
-
-    def strengths(self, planes: np.ndarray, window: Window) -> np.ndarray:
-        """The best shape at a pixel has the network's heat. Above the threshold, others have less as they fit less."""
-        heat = self.network.heat(planes)
-        table = np.repeat(heat[None], len(self.shapes.major), axis=0)
-        ys, xs = _pixels(heat > self.threshold)
-        faint = self._is_faint(planes, heat[ys, xs], ys, xs)
-        table[:, ys[faint], xs[faint]] = 0
-        fit = self._fits(planes, ys, xs)
-        best = fit.max(axis=1, keepdims=True)
-        table[:, ys, xs] *= np.exp(_MISFIT_COST * (fit - best) / (np.abs(best) + 1e-30)).T
-        return table
-
-    def _is_faint(self, planes: np.ndarray, heat: np.ndarray, ys: np.ndarray, xs: np.ndarray) -> np.ndarray:
-        contrast = outlines.prominence(planes[0], ys + self.margin, xs + self.margin)
-        return (np.abs(contrast) < self.least_contrast) | (
-            (heat < SURE_HEAT) & (contrast < self.doubtful_contrast)
-        )
-
-    @cached_property
-    def _templates(self) -> np.ndarray:
-        return outlines.templates(self.shapes)
-
-    def _fits(self, planes: np.ndarray, ys: np.ndarray, xs: np.ndarray) -> np.ndarray:
-        assert self.shapes.radius <= self.margin
-        return outlines.fits(planes[0], self._templates, ys + self.margin, xs + self.margin)
-
-
 def _trim(array: np.ndarray, margin: int) -> np.ndarray:
     return array[..., margin : array.shape[-2] - margin, margin : array.shape[-1] - margin]
 
 
-def _pixels(mask: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def pixels_of(mask: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Like `np.nonzero`, but many times faster and contiguous."""
     return np.divmod(np.flatnonzero(mask), mask.shape[1])
 
 
 def crests(strength: np.ndarray, threshold: float, share: float) -> tuple[np.ndarray, np.ndarray]:
     """Pixels above the threshold and above a share of each neighbour, inside a border of one pixel."""
-    return _pixels(_crest_mask(strength, np.float32(threshold), np.float32(share)))
+    return pixels_of(_crest_mask(strength, np.float32(threshold), np.float32(share)))
 
 
 @kernel

@@ -1,32 +1,24 @@
 """What `calibrate` and `train` share: where they start, and what they give back."""
 
 import math
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, fields, replace
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from geoppd.base.checks import check_choice
-from geoppd.base.destination import PathLike, check_destination
-from geoppd.base.errors import InputError
+from geoppd.base.destination import PathLike
+from geoppd.base.errors import InputError, SettingError
 from geoppd.base.units import Length, ObjectSize
 from geoppd.detection.settings import POLARITIES
-from geoppd.fitting.patches import Patch
-from geoppd.labels import LabelledImage, read_labels
-from geoppd.models.contrast import ContrastModel
-from geoppd.models.file import write_model
-from geoppd.models.graphs import HeatModel
+from geoppd.fitting.sizing import measure_size
+from geoppd.labels import LabelledImage
+from geoppd.models.file import read_model, write_model
 from geoppd.models.model import Model
+from geoppd.models.proposing import DefaultModel, TaughtModel
 from geoppd.results.matching import Accuracy
-from geoppd.vector.layers import LayerSource
-
-Progress = Callable[[float, int], None]
-"""Called with the share of the work that is done, and the number of labels in use."""
-
-# Fitting reads at most this many values at a time, which take four bytes each.
-_MOST_VALUES = 40e6
 
 
 @dataclass(frozen=True)
@@ -38,18 +30,29 @@ class Fit:
     labels
         How many labels were used. Of very many, a sample is.
     validation
-        For each kind of evidence tried, its cross-validated accuracy on the labelled ground.
+        The accuracy on labelled ground that was left out: of the "trained" network and of the "default" one (or of
+        the model as it was "before"), or of "contrast".
+    learned_share
+        How far the network was moved from where it started, from 0 to 1: as far as that ground favoured.
+    class_accuracy
+        With classes, the share of the objects found on that ground that got the right one.
     """
 
     path: Path
     model: Model
     labels: int
     validation: dict[str, Accuracy]
+    learned_share: float | None = None
+    class_accuracy: float | None = None
 
     def __fspath__(self) -> str:
         return str(self.path)
 
     __str__ = __fspath__
+
+    def written(self) -> Fit:
+        write_model(self.model, self.path, self._figures())
+        return self
 
     def summary(self) -> dict[str, Any]:
         """The figures as JSON."""
@@ -63,33 +66,32 @@ class Fit:
             "band_weights": [round(weight, 4) for weight in model.weights[0]],
             "threshold": model.threshold,
             "max_overlap": model.max_overlap,
-            **_record(self.labels, self.validation),
+            "classes": [name for name in model.classes if name is not None],
+            "warning": model.warning,
+            **self._figures(),
+        }
+
+    def _figures(self) -> dict[str, Any]:
+        rates = ("precision", "recall", "f1", "count_error")
+        return {
+            "labels": self.labels,
+            "validation": {
+                kind: {name: round(getattr(each, name), 4) for name in rates}
+                for kind, each in self.validation.items()
+            },
+            "learned_share": self.learned_share,
+            "class_accuracy": self.class_accuracy and round(self.class_accuracy, 4),
         }
 
 
-def _record(labels: int, validation: dict[str, Accuracy]) -> dict[str, Any]:
-    rates = ("precision", "recall", "f1", "count_error")
-    figures = {
-        kind: {name: round(getattr(each, name), 4) for name in rates} for kind, each in validation.items()
-    }
-    return {"labels": labels, "validation": figures}
-
-
-def start(
-    labelled: LayerSource,
-    output: PathLike,
-    size: Sequence[str],
-    polarity: str | None,
-    overwrite: bool,
-    **label_options: Any,
-) -> tuple[list[LabelledImage], ContrastModel]:
-    """Check the request, and give the labelled images and a model that shows each band as a plane."""
-    given = ObjectSize.parse(size)
+def first_model(
+    images: Sequence[LabelledImage],
+    size: Sequence[str] | None = None,
+    polarity: str | None = None,
+    model: PathLike | None = None,
+) -> DefaultModel:
+    """What teaching starts from: a stored `model`, or the default for these images' bands and objects."""
     check_choice("polarity", polarity or "auto", POLARITIES)
-    images = read_labels(labelled, **label_options)
-    inputs = [file for image in images for file in (*image.files, *image.raster.files)]
-    check_destination(output, overwrite=overwrite, inputs=inputs)
-
     first, *others = (image.raster for image in images)
     bands = tuple(band.name for band in first.bands)
     for raster in others:
@@ -98,49 +100,28 @@ def start(
                 f"{first.name} has the bands {', '.join(bands)}, but {raster.name} has {', '.join(names)}. "
                 "Fit a model for each kind of image."
             )
-    model = ContrastModel(
-        size=given,
-        polarity=polarity or "auto",
-        weights=as_weights(np.eye(len(bands))),
-        max_overlap=0.3,
-        bands=bands,
+    stored = None if model is None else read_model(model)
+    if stored is not None and not isinstance(stored, TaughtModel):
+        raise SettingError(
+            f"{model} holds a {stored.wording} model, which cannot be taught further. Leave --model out."
+        )
+    if stored is not None and size is None:
+        return replace(stored.for_image(first), polarity=polarity or stored.polarity)
+    given = measure_size(images, bands) if size is None else ObjectSize.parse(size)
+    start = (
+        DefaultModel.of_bands(bands, every_band=True, size=given)
+        if stored is None
+        else stored.for_bands(first)
     )
+    start = replace(start, size=given, size_px=None, polarity=polarity or start.polarity)
     sides = [pixel_side(image) for image in images]
     if given.width.unit == "px" and all(sides):
         side = float(np.median([side for side in sides if side]))
         on_ground = ObjectSize(*(Length(float(f"{length.value * side:.4g}"), "m") for length in given))
-        model = replace(model, size=on_ground, size_px=given)
-    return images, model
-
-
-def with_graph[Kind: HeatModel](model: Model, kind: type[Kind], **own: Any) -> Kind:
-    """A model of another kind for the same objects and bands."""
-    return kind(**{field.name: getattr(model, field.name) for field in fields(Model)} | own)
+        start = replace(start, size=on_ground, size_px=given)
+    return start
 
 
 def pixel_side(image: LabelledImage) -> float | None:
     pixel = image.raster.grid.pixel_size
     return pixel and math.sqrt(pixel[0] * pixel[1])
-
-
-def whole_step_px(images: Sequence[LabelledImage], model: Model, about: float) -> float:
-    """An object's size in working pixels, near `about`, at which most images need no interpolation."""
-    size = float(
-        np.median([math.sqrt(math.prod(model.size.in_pixels(pixel_side(image)))) for image in images])
-    )
-    return round(size / 2.0 ** max(round(math.log2(size / about)), -1), 3)
-
-
-def affordable(pixels: float, model: Model) -> float:
-    """So many working pixels, or fewer if the model has many planes."""
-    return min(pixels, _MOST_VALUES / len(model.weights))
-
-
-def as_weights(weights: np.ndarray) -> tuple[tuple[float, ...], ...]:
-    return tuple(map(tuple, np.atleast_2d(weights).round(6).tolist()))
-
-
-def finish(model: Model, output: PathLike, patches: Sequence[Patch], validation: dict[str, Accuracy]) -> Fit:
-    labels = sum(len(patch.points) for patch in patches)
-    write_model(model, output, _record(labels, validation))
-    return Fit(Path(output), model, labels, validation)

@@ -3,13 +3,14 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from itertools import groupby
+from itertools import groupby, product
 from typing import NamedTuple
 
 import numpy as np
 import shapely
 
 from geoppd.base.errors import InputError
+from geoppd.base.tables import fold
 from geoppd.base.window import Window
 from geoppd.labels import LabelledImage
 from geoppd.models.model import Model
@@ -21,6 +22,7 @@ CONTEXT = 32
 """Working pixels read around a patch. They are seen, but nothing is assumed of them."""
 FEWEST_LABELS = 10
 
+_BORDER = 4
 _FEWEST_BLOCKS = 2 * FOLDS
 # When there is more ground than can be used, at most this share of what is kept has no label.
 _EMPTY_SHARE = 0.3
@@ -47,14 +49,17 @@ class Patch:
         (rows, columns): the fold of each pixel of this plot that is valid and labelled, and -1 elsewhere.
     points
         The labels on that ground: x and y in the pixels of `planes`.
+    kinds
+        The number of each one's class among the model's, or -1.
     neighbours
-        Labels just outside it.
+        Labels just outside that ground.
     """
 
     plot: Plot
     planes: np.ndarray
     fold: np.ndarray
     points: np.ndarray
+    kinds: np.ndarray
     neighbours: np.ndarray
 
     @property
@@ -65,6 +70,12 @@ class Patch:
         x, y = points.astype(int).T
         return self.fold[y, x]
 
+    def fold_near(self, points: np.ndarray) -> np.ndarray:
+        """Like `fold_at`, but a point within a few pixels of the labelled ground gets a fold from there."""
+        steps = [(0, 0), *product((-_BORDER, _BORDER), repeat=2)]
+        folds = np.array([self.fold_at(points + step) for step in steps])
+        return np.where(folds[0] >= 0, folds[0], folds.max(axis=0))
+
 
 def choose_plots(images: Sequence[LabelledImage], model: Model, side: int, pixels: float) -> list[Plot]:
     """Plots about `side` working pixels wide. If they hold over `pixels`, a weighted sample of them."""
@@ -74,7 +85,7 @@ def choose_plots(images: Sequence[LabelledImage], model: Model, side: int, pixel
         for plot in _plots_of(image, math.ceil(side * max(step))):
             plots.append(plot)
             areas.append(math.prod(length / max(step) + CONTEXT for length in plot.window.shape))
-    area, is_empty = np.array(areas), np.array([len(plot.points) == 0 for plot in plots])
+    area, is_empty = np.array(areas), np.array([len(plot.points) == 0 for plot in plots], bool)
     for_empty = max(_EMPTY_SHARE * pixels, pixels - area[~is_empty].sum())
     for_labelled = pixels - min(for_empty, area[is_empty].sum())
     weights = np.zeros(len(plots))
@@ -117,23 +128,31 @@ def _window_around(shape: shapely.Geometry) -> Window:
     return Window(math.floor(top), math.floor(left), math.ceil(bottom), math.ceil(right))
 
 
-def read_patches(plots: Sequence[Plot], model: Model) -> list[Patch]:
+def read_patches(
+    plots: Sequence[Plot], model: Model, classes: Sequence[str] = (), fewest: int | None = None
+) -> list[Patch]:
     """The model's planes of each plot, with the labelled ground dealt into folds."""
+    patches = read_plots(plots, model, classes)
+    if (labels := sum(len(patch.points) for patch in patches)) < (fewest or FEWEST_LABELS):
+        raise InputError(
+            f"Only {labels} labels lie on valid pixels of the labelled ground, and at least {FEWEST_LABELS} "
+            "are needed. Label more objects; about fifty make a good start."
+        )
+    return _deal_folds(patches)
+
+
+def read_plots(plots: Sequence[Plot], model: Model, classes: Sequence[str] = ()) -> list[Patch]:
+    """The model's planes of each plot, with all the labelled ground in fold 0."""
     patches = []
     for image, own in groupby(plots, lambda plot: plot.image):
         with image.raster as raster:
             step, _ = model.working_scale(raster.grid)
             grid = WorkingGrid(raster, model.for_bands(raster).weights, step)
-            patches += [_read(plot, grid) for plot in own]
-    if (labels := sum(len(patch.points) for patch in patches)) < FEWEST_LABELS:
-        raise InputError(
-            f"Only {labels} labels lie on valid pixels of the labelled ground, and at least {FEWEST_LABELS} "
-            "are needed. Label more objects; a few hundred give a good model."
-        )
-    return _deal_folds(patches)
+            patches += [_read(plot, grid, classes) for plot in own]
+    return patches
 
 
-def _read(plot: Plot, grid: WorkingGrid) -> Patch:
+def _read(plot: Plot, grid: WorkingGrid, classes: Sequence[str]) -> Patch:
     step = np.array(grid.step)
     core = Window(*(round(side / grid.step[1 - axis % 2]) for axis, side in enumerate(plot.window)))
     # Sides are multiples of 16, as in a run, to suit a network's strides.
@@ -152,9 +171,14 @@ def _read(plot: Plot, grid: WorkingGrid) -> Patch:
     known &= ~np.isnan(planes[0])
 
     points = np.minimum(plot.image.points / step, np.subtract(grid.window.shape[::-1], 0.01)) - corner
-    points = points[((points >= 0) & (points < window.shape[::-1])).all(axis=1)]
-    own = known[points[:, 1].astype(int), points[:, 0].astype(int)]
-    return Patch(plot, planes, known.astype(np.int8) - 1, points[own], points[~own])
+    near = np.flatnonzero(((points >= 0) & (points < window.shape[::-1])).all(axis=1))
+    is_own = known[points[near, 1].astype(int), points[near, 0].astype(int)]
+    own, numbers = near[is_own], {fold(name): number for number, name in enumerate(classes)}
+    names = (
+        [plot.image.only_class or ""] * len(own) if plot.image.classes is None else plot.image.classes[own]
+    )
+    kinds = np.array([numbers.get(fold(name), -1) for name in names], int)
+    return Patch(plot, planes, known.astype(np.int8) - 1, points[own], kinds, points[near[~is_own]])
 
 
 def _deal_folds(patches: list[Patch]) -> list[Patch]:
@@ -182,11 +206,11 @@ def _deal_folds(patches: list[Patch]) -> list[Patch]:
         labels = np.bincount(np.concatenate(at_labels), minlength=count)
         if np.count_nonzero(labels) >= _FEWEST_BLOCKS and labels.max() <= 0.4 * labels.sum():
             break
-    fold, totals = (np.arange(count) % FOLDS).astype(np.int8), np.zeros(FOLDS)
+    folds, totals = (np.arange(count) % FOLDS).astype(np.int8), np.zeros(FOLDS)
     for block in np.argsort(-labels, kind="stable")[: np.count_nonzero(labels)]:
-        fold[block] = totals.argmin()
-        totals[fold[block]] += labels[block]
+        folds[block] = totals.argmin()
+        totals[folds[block]] += labels[block]
     return [
-        replace(patch, fold=np.where(patch.fold < 0, patch.fold, fold[block]))
+        replace(patch, fold=np.where(patch.fold < 0, patch.fold, folds[block]))
         for patch, block in zip(patches, blocks, strict=True)
     ]

@@ -6,7 +6,7 @@ import json
 import os
 import zipfile
 import zlib
-from dataclasses import fields, replace
+from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
 
@@ -20,10 +20,13 @@ from geoppd.base.units import ObjectSize
 from geoppd.models.contrast import ContrastModel
 from geoppd.models.graphs import DensityModel, HeatModel
 from geoppd.models.model import Model
+from geoppd.models.proposing import TaughtModel
 
-KINDS: dict[str, type[Model]] = {kind.kind: kind for kind in (ContrastModel, HeatModel, DensityModel)}
+KINDS: dict[str, type[Model]] = {
+    kind.kind: kind for kind in (TaughtModel, ContrastModel, HeatModel, DensityModel)
+}
 FORMAT = "geoppd model"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MAX_BYTES = 16 << 20
 """Of the file, and of each part once unpacked. A trained model takes under 1 MB."""
 
@@ -45,10 +48,11 @@ _DAMAGE = (
 
 def write_model(model: Model, path: PathLike, fitting: object) -> None:
     """Write a fitted model, and a record of its `fitting` for people to read. Equal models give equal bytes."""
-    values = {field.name: getattr(model, field.name) for field in fields(model) if field.name != "origin"}
+    values = model.values()
+    del values["origin"]
     values |= {name: values[name] and [str(length) for length in values[name]] for name in _SIZES}
     parts = {part: values.pop(name) for name, part in model.parts.items()}
-    header = {"format": FORMAT, "format_version": FORMAT_VERSION, "geoppd_version": __version__}
+    header = {"format": FORMAT, "format_version": model.format_version, "geoppd_version": __version__}
     settings = header | {"evidence": model.kind, **values, "fitting": fitting}
     parts = {_SETTINGS: json.dumps(settings, indent=2, allow_nan=False).encode()} | parts
     with staged(path) as temporary, zipfile.ZipFile(temporary, "w") as archive:

@@ -1,4 +1,4 @@
-"""The kinds that hold an ONNX graph of their own, which marks centres."""
+"""The kinds in format 1 that hold an ONNX graph of their own. They are read and run, and no longer made."""
 
 import math
 from dataclasses import dataclass, field
@@ -7,9 +7,9 @@ from typing import Annotated, ClassVar
 import numpy as np
 from msgspec import Meta
 
-from geoppd.energy.density import DensityEvidence, DensityNetwork
-from geoppd.energy.evidence import NetworkEvidence
-from geoppd.energy.network import Network
+from geoppd.energy.graphs.density import DensityEvidence, DensityNetwork
+from geoppd.energy.graphs.heat import NetworkEvidence
+from geoppd.energy.graphs.runner import Network
 from geoppd.models.measured import MeasuringModel, ObjectPixels
 from geoppd.models.model import step_for
 from geoppd.raster import Raster
@@ -20,10 +20,7 @@ _TRIAL_BLOCKS = (32, 40), (416, 672)
 
 @dataclass(frozen=True, kw_only=True)
 class HeatModel(MeasuringModel):
-    """A network whose peaks are objects. `margin` is the context that it needs, in working pixels.
-
-    With no labels, any spot must stand out by `least_contrast` and a doubtful one by `doubtful_contrast`.
-    """
+    """A network whose peaks are objects. `margin` is the context that it needs, in working pixels."""
 
     kind, wording = "network", "bundled network"
     parts: ClassVar = {"onnx": "network.onnx"}
@@ -33,8 +30,6 @@ class HeatModel(MeasuringModel):
     onnx: bytes = field(repr=False)
     margin: Annotated[int, Meta(ge=16, le=64, multiple_of=4)] = 16
     object_px: ObjectPixels = 5.2
-    least_contrast: float = 0.0
-    doubtful_contrast: float = -1e30
 
     def step(self, width_px: float, length_px: float) -> float:
         return step_for(width_px, length_px, self.object_px)
@@ -43,12 +38,11 @@ class HeatModel(MeasuringModel):
         shapes = self.shapes(raster)
         # Long ellipses are measured further out than the network looks.
         network = self._network(self.onnx, max(self.margin, math.ceil(shapes.radius / 4) * 4), self.object_px)
-        faint = self.least_contrast, self.doubtful_contrast
-        return self._evidence(shapes, self.threshold, network, *faint, flank_share=self.flank_share)
+        return self._evidence(shapes, self.threshold, network, flank_share=self.flank_share)
 
     def check(self) -> None:
         """A graph that does not fit its settings must fail here, and not in the middle of a run."""
-        from geoppd.energy.graph_check import check_graph  # onnx takes a while to import.
+        from geoppd.energy.graphs.vetting import check_graph  # onnx takes a while to import.
 
         super().check()
         network = self._network(self.onnx, self.margin)

@@ -4,16 +4,17 @@ Each kind of evidence is a subclass, in a file of its own, whose fields are what
 """
 
 import math
+import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from typing import Annotated, Any, ClassVar, Self
 
 import numpy as np
 from msgspec import Meta
 
 from geoppd.base.checks import OVERLAPS, THRESHOLDS
-from geoppd.base.errors import InputError, SettingError
+from geoppd.base.errors import GeoppdWarning, InputError, SettingError
 from geoppd.base.units import ObjectSize
 from geoppd.energy.evidence import Evidence
 from geoppd.raster import PixelGrid, Raster
@@ -52,6 +53,10 @@ class Model(ABC):
     """The name of the evidence in model files and summaries."""
     wording: ClassVar[str]
     most_evidence: ClassVar[float] = 1.0
+    sure_evidence: ClassVar[float] = math.inf
+    """The evidence above which an object is seldom a mistake."""
+    format_version: ClassVar[int] = 1
+    """The first version of the model file that can hold it."""
     parts: ClassVar[dict[str, str]] = {}
     """The fields that hold bytes, and the name of each in the model file."""
 
@@ -70,6 +75,27 @@ class Model(ABC):
 
     @abstractmethod
     def evidence(self, raster: Raster) -> Evidence: ...
+
+    @property
+    def warning(self) -> str | None:
+        """What its fitting said of it, if it was poor."""
+        return None
+
+    def values(self) -> dict[str, Any]:
+        return {field.name: getattr(self, field.name) for field in fields(self)}
+
+    @property
+    def classes(self) -> tuple[str | None, ...]:
+        """The name of each class that it tells apart, or None for one that is not wanted."""
+        return ()
+
+    def reach(self, length: float) -> float:
+        """How long a candidate can be, given the longest length of `working_scale`."""
+        return length
+
+    def doubt(self, count: int, sure: int) -> str | None:
+        """What to say beside a count, of which so many objects have `sure_evidence`, if it should not be trusted."""
+        return None
 
     def check(self) -> None:
         """Raise `ValueError` if fields that came from a file do not fit each other."""
@@ -91,6 +117,22 @@ class Model(ABC):
         """The narrowest and the longest ellipse for objects of this size."""
         return width, length
 
+    def for_image(self, raster: Raster, bands: str | Sequence[int | str] | None = None) -> Self:
+        """A fitted model for the image's bands and, if the image has no scale, with its size in pixels."""
+        model = self.for_bands(raster, bands)
+        if model.size.width.unit == "m" and raster.grid.pixel_size is None:
+            lack = f"{raster.name} does not say how large its pixels are"
+            remedy = "Give the pixel size with --resolution, or the objects' size in px with --size."
+            if model.size_px is None:
+                raise SettingError(f"The model is for objects of {model.size}, and {lack}. {remedy}")
+            warnings.warn(
+                f"{lack}, so objects are taken to be {model.size_px}, as when the model was fitted. {remedy}",
+                GeoppdWarning,
+                stacklevel=2,
+            )
+            return replace(model, size=model.size_px)
+        return model
+
     def for_bands(self, raster: Raster, chosen: str | Sequence[int | str] | None = None) -> Self:
         """A fitted model with its weights in the image's order. `chosen` says which bands stand for its own."""
         names = tuple(band.name for band in raster.bands)
@@ -102,7 +144,8 @@ class Model(ABC):
                     f"model's, in this order: {', '.join(self.bands)}."
                 )
             positions = raster.band_indexes(listed)
-        elif names == self.bands:
+        elif self.bands in (names, tuple(band.name for band in raster.declared_bands)):
+            # The second is how the file itself names them, which may be all that was known when it was fitted.
             return self
         elif sorted(names) == sorted(set(self.bands)):
             positions = [names.index(name) for name in self.bands]
@@ -140,6 +183,10 @@ def step_for(width_px: float, length_px: float, object_px: float) -> float:
         octaves = round(octaves)
     # Enlarging more than twice adds cost and no detail.
     return 2.0 ** max(octaves, -1)
+
+
+def as_weights(weights: np.ndarray) -> tuple[tuple[float, ...], ...]:
+    return tuple(map(tuple, np.atleast_2d(weights).round(6).tolist()))
 
 
 def band_list(bands: str | Sequence[int | str]) -> list[str]:

@@ -8,8 +8,7 @@ import numpy as np
 
 from geoppd.base.window import Window
 from geoppd.energy.candidates import data_energy, in_reading_order, join, new_candidates
-from geoppd.energy.evidence import Evidence
-from geoppd.energy.network import STRIDE
+from geoppd.energy.evidence import STRIDE, Evidence
 from geoppd.energy.pairs import Prior
 from geoppd.solvers import mbc, mbc_bp, mbd, rjmcmc
 from geoppd.solvers.space import Space, space_of, unpack

@@ -96,9 +96,19 @@ class AuditRecord(Struct, frozen=True, kw_only=True):
     audit: dict[str, Any]
 
 
-type Record = DetectionRecord | SelectionRecord | EvaluationRecord | AuditRecord
+class SuggestionRecord(Struct, frozen=True, kw_only=True):
+    version: str = __version__
+    squares: dict[str, Any]
+
+
+type Record = DetectionRecord | SelectionRecord | EvaluationRecord | AuditRecord | SuggestionRecord
 # The JSON does not name its kind, but each of these has a key that no other has.
-_KINDS: dict[str, Any] = {"audit": AuditRecord, "evaluation": EvaluationRecord, "source": SelectionRecord}
+_KINDS: dict[str, Any] = {
+    "audit": AuditRecord,
+    "evaluation": EvaluationRecord,
+    "source": SelectionRecord,
+    "squares": SuggestionRecord,
+}
 
 
 class Area(Struct, frozen=True):

@@ -3,8 +3,10 @@
 import json
 import zipfile
 
+import geopandas
 import numpy as np
 import rasterio
+import shapely
 from affine import Affine
 
 from geoppd.simulation import Scene
@@ -34,14 +36,25 @@ def write_image(path, pixels, points=None, pixel=0.05, names=None):
     return path
 
 
+def patches_layer(*boxes):
+    """Boxes in the pixels of `write_image`, on its map."""
+    on_map = [0.05, 0, 0, -0.05, 500_000, 4_000_000]
+    return (
+        geopandas.GeoSeries([shapely.box(*box) for box in boxes], crs=32631)
+        .affine_transform(on_map)
+        .to_frame("geometry")
+    )
+
+
 def centres(objects):
     return objects[["x_px", "y_px"]].to_numpy()
 
 
-def rewrite(model, path, onnx=None, **changes):
+def rewrite(model, path, onnx=None, numbers=None, **changes):
     """A copy of a model file with other settings, or another network."""
     with zipfile.ZipFile(model) as source, zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as target:
         target.writestr("model.json", json.dumps(json.loads(source.read("model.json")) | changes))
-        if "network.onnx" in source.namelist():
-            target.writestr("network.onnx", source.read("network.onnx") if onnx is None else onnx)
+        for name, other in (("network.onnx", onnx), ("network.f16", numbers)):
+            if name in source.namelist():
+                target.writestr(name, source.read(name) if other is None else other)
     return path

@@ -2,6 +2,7 @@ import hashlib
 import pickle
 import zipfile
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import onnx
@@ -11,7 +12,6 @@ from fitting.colonies import COLOURS, centres, colony, rewrite, write_image
 import geoppd
 from geoppd import GeoppdWarning, InputError, SettingError
 from geoppd.base.units import ObjectSize
-from geoppd.energy.network import bundled_network
 from geoppd.models.contrast import ContrastModel
 from geoppd.models.file import MAX_BYTES, read_model, write_model
 from geoppd.models.graphs import HeatModel
@@ -27,7 +27,8 @@ COMMON = {
     "max_overlap": 0.5,
     "flank_share": 0.9,
 }
-MODEL = HeatModel(onnx=bundled_network().onnx, **COMMON)
+RELEASED = Path(__file__).parents[1] / "released" / "0.1.0" / "models" / "network.model"
+MODEL = HeatModel(onnx=read_model(RELEASED).onnx, **COMMON)
 CONTRAST = ContrastModel(object_px=6.7, ring=2.5, variance_floor=4.0, size_factors=(1.2, 0.9), **COMMON)
 
 
@@ -99,8 +100,8 @@ def test_an_image_with_no_scale(tmp_path, model):
 
 
 def test_a_newer_format_is_refused(tmp_path, model):
-    with pytest.raises(InputError, match=r"format 2.*Upgrade"):
-        read_model(rewrite(model, tmp_path / "new", format_version=2))
+    with pytest.raises(InputError, match=r"format 3.*Upgrade"):
+        read_model(rewrite(model, tmp_path / "new", format_version=3))
 
 
 @pytest.mark.parametrize(

@@ -5,12 +5,11 @@ and measures widths a sixth too small. The two-level picture that best explains 
 """
 
 import math
-from functools import cache
 
 import numpy as np
 
 from geoppd.base.jit import kernel
-from geoppd.energy.shapes import Shapes, discretise
+from geoppd.energy.shapes import Shapes
 
 _BATCH = 128
 
@@ -23,17 +22,6 @@ def templates(shapes: Shapes) -> np.ndarray:
     weights = inside / inside.sum(axis=(1, 2), keepdims=True) - ring / ring.sum(axis=(1, 2), keepdims=True)
     weights /= np.linalg.norm(weights, axis=(1, 2), keepdims=True)
     return np.ascontiguousarray(weights.transpose(1, 2, 0), np.float32)
-
-
-def prominence(plane: np.ndarray, ys: np.ndarray, xs: np.ndarray) -> np.ndarray:
-    """How much brighter than its ring a disc 5 pixels across is at each pixel, in the plane's units."""
-    return fits(plane, _disc_less_ring(), ys, xs)[:, 0]
-
-
-@cache
-def _disc_less_ring() -> np.ndarray:
-    disc = templates(discretise(5, 5, 2))
-    return disc / disc.clip(0).sum()
 
 
 def fits(plane: np.ndarray, templates: np.ndarray, ys: np.ndarray, xs: np.ndarray) -> np.ndarray:

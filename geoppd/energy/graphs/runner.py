@@ -1,20 +1,15 @@
 """A small convolutional network as the data term: planes in, a heat map of object centres out."""
 
 from dataclasses import dataclass, field
-from functools import cache, lru_cache
-from importlib.resources import files
-from typing import Any
+from functools import lru_cache
 
 import numpy as np
 
 from geoppd.base.jit import kernel
-from geoppd.energy.normalisation import normalise
-
-# A network's coarsest layer has one cell to this many pixels, so inputs are cut on this lattice.
-STRIDE = 8
-SURE_HEAT = 0.7
-"""Above this heat the bundled network is seldom wrong."""
-BUNDLED_THRESHOLD = 0.42
+from geoppd.energy.evidence import STRIDE
+from geoppd.energy.graphs.normalisation import normalise
+from geoppd.network.channels import occupied
+from geoppd.network.runtime import session_of
 
 
 @dataclass(frozen=True)
@@ -56,7 +51,7 @@ class Network:
         block = np.s_[margin : planes.shape[1] - margin, margin : planes.shape[2] - margin]
         if valid[block].any():
             # Masked ground around the data, as at the edge of an image, is not worth computing.
-            rows, columns = _occupied(valid.any(axis=1)), _occupied(valid.any(axis=0))
+            rows, columns = occupied(valid, STRIDE)
             _interleave(self.run(planes[:, rows, columns])[0], rows.start, columns.start, valid, heat)
         return np.ascontiguousarray(heat[block])
 
@@ -71,26 +66,7 @@ class Network:
         return cells
 
 
-@cache
-def bundled_network() -> Network:
-    """The network that needs no labels. It reads one plane in which objects are bright."""
-    return Network(files(__package__).joinpath("bundled.onnx").read_bytes(), margin=16)
-
-
-@lru_cache(maxsize=4)
-def _session(onnx: bytes) -> Any:
-    """One session a process. It runs on the calling thread, and threads may share it."""
-    import onnxruntime
-
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = options.inter_op_num_threads = 1
-    return onnxruntime.InferenceSession(onnx, options, providers=["CPUExecutionProvider"])
-
-
-def _occupied(used: np.ndarray) -> slice:
-    """The span of `used`, grown to the lattice and then by one cell."""
-    cells = np.flatnonzero(used) // STRIDE
-    return slice(max(int(cells[0]) - 1, 0) * STRIDE, (int(cells[-1]) + 2) * STRIDE)
+_session = lru_cache(maxsize=4)(session_of)
 
 
 @kernel

@@ -6,6 +6,7 @@ Statistics are kept for cells of 4 x 4 pixels and interpolated, so their cost do
 import numpy as np
 
 from geoppd.base.jit import kernel
+from geoppd.network.channels import smooth
 
 CELL = 4
 CHANNELS_PER_PLANE = 2
@@ -42,16 +43,16 @@ def normalise(planes: np.ndarray) -> np.ndarray:
         np.ascontiguousarray(planes, np.float32), channels, strict=True
     ):
         total, valid = _cell_sums(plane)
-        near_valid, wide_valid = _smooth(valid, _NEAR) + 1e-9, _smooth(valid, _WIDE) + 1e-9
-        near_mean, wide_mean = _smooth(total, _NEAR) / near_valid, _smooth(total, _WIDE) / wide_valid
+        near_valid, wide_valid = smooth(valid, _NEAR) + 1e-9, smooth(valid, _WIDE) + 1e-9
+        near_mean, wide_mean = smooth(total, _NEAR) / near_valid, smooth(total, _WIDE) / wide_valid
 
         near_level = _widen(near_mean)
         _distance(plane, near_level, near_channel)
         deviation, _ = _cell_sums(near_channel)
         squares = (deviation**2 + (total - valid * wide_mean) ** 2) / np.maximum(valid, 1)
         # The floors keep rounding errors, and smooth ground beside a strong edge, from being magnified.
-        wide_spread = np.sqrt(_smooth(squares, _WIDE) / wide_valid) + 2e-5 * np.abs(wide_mean) + 1e-20
-        near_spread = _smooth(deviation, _NEAR) / near_valid + 0.02 * wide_spread
+        wide_spread = np.sqrt(smooth(squares, _WIDE) / wide_valid) + 2e-5 * np.abs(wide_mean) + 1e-20
+        near_spread = smooth(deviation, _NEAR) / near_valid + 0.02 * wide_spread
 
         _standardise(plane, near_level, _widen(0.7 / near_spread), near_channel)
         _standardise(plane, _widen(wide_mean), _widen(1 / wide_spread), wide_channel)
@@ -78,29 +79,6 @@ def _cell_sums(plane: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
             total[row, column] = (sums[x] + sums[x + 1]) + (sums[x + 2] + sums[x + 3])
             valid[row, column] = (counts[x] + counts[x + 1]) + (counts[x + 2] + counts[x + 3])
     return total, valid
-
-
-@kernel
-def _smooth(cells: np.ndarray, taps: np.ndarray) -> np.ndarray:
-    """Separable weighted sums, with zeros beyond the edge."""
-    rows, columns = cells.shape
-    reach = len(taps) // 2
-    smoothed = np.zeros((rows, columns), np.float32)
-    padded = np.zeros(columns + 2 * reach, np.float32)
-    line = padded[reach : reach + columns]
-    for row in range(rows):
-        for x in range(columns):
-            line[x] = 0
-        for y in range(max(row - reach, 0), min(row + reach + 1, rows)):
-            weight, source = taps[y - row + reach], cells[y]
-            for x in range(columns):
-                line[x] += weight * source[x]
-        target = smoothed[row]
-        for tap in range(len(taps)):
-            weight, source = taps[tap], padded[tap:]
-            for x in range(columns):
-                target[x] += weight * source[x]
-    return smoothed
 
 
 @kernel

@@ -1,4 +1,4 @@
-"""`geoppd.calibrate`: fit the few settings of contrast and of the bundled network to some labels."""
+"""Fitting the few settings of the papers' contrast to some labels."""
 
 import math
 from collections.abc import Callable, Iterator, Sequence
@@ -9,17 +9,19 @@ from typing import Any
 
 import numpy as np
 
-from geoppd.base.checks import check_choice
-from geoppd.base.destination import PathLike
-from geoppd.detection.settings import EVIDENCES
-from geoppd.energy.network import BUNDLED_THRESHOLD, bundled_network
-from geoppd.fitting.colours import Colours, unit
-from geoppd.fitting.fit import Fit, Progress, affordable, as_weights, finish, start, whole_step_px, with_graph
+from geoppd.base.errors import InputError
+from geoppd.energy.colours import Colours, unit
+from geoppd.fitting.fit import pixel_side
+from geoppd.fitting.ground import known_ground
 from geoppd.fitting.patches import Patch, Plot, choose_plots, read_patches
-from geoppd.fitting.scoring import Score, Trial, least_gain, propose
-from geoppd.models.contrast import ContrastModel
-from geoppd.models.graphs import HeatModel
-from geoppd.vector.layers import LayerSource
+from geoppd.fitting.scoring import least_gain, propose
+from geoppd.fitting.teaching import Progress
+from geoppd.fitting.trial import Score, Trial
+from geoppd.labels import LabelledImage
+from geoppd.models.contrast import ContrastModel as Model
+from geoppd.models.model import as_weights
+from geoppd.models.proposing import DefaultModel
+from geoppd.results.matching import Accuracy
 
 # The search is bounded by work and not by time, so that it repeats. It runs on a sample of small plots.
 _SEARCH_PIXELS = 0.8e6
@@ -30,85 +32,49 @@ _FINAL_PIXELS = 3e6
 _THRESHOLD_PIXELS = 8e6
 _LEAST_THRESHOLD = 0.001
 _OBJECT_PX = 6.0
+# The search reads at most this many values at a time, which take four bytes each.
+_MOST_VALUES = 40e6
 
-type Model = ContrastModel | HeatModel
 Move = Callable[[Model, int], Model | None]
 """A step up (1) or down (-1) in one setting, or None at the end of its range."""
 
 
-def calibrate(
-    labelled: LayerSource,
-    output: PathLike,
-    *,
-    size: Sequence[str],
-    polarity: str | None = None,
-    evidence: str = "auto",
-    image: Any = None,
-    patches: LayerSource | None = None,
-    classes: Sequence[str] | None = None,
-    class_column: str | None = None,
-    resolution: str | None = None,
-    overwrite: bool = False,
-    progress: Progress | None = None,
-) -> Fit:
-    """Fit the mix of bands, sizes, overlap and threshold to labelled objects, and write a model for `detect`.
-
-    Parameters
-    ----------
-    labelled, image, patches, classes, class_column, resolution
-        As for `geoppd.labels.read_labels`.
-    output, overwrite
-        The model file, and whether it may replace one.
-    size
-        The narrowest width and the longest length of an object, each with a unit: m, cm, mm or px.
-    polarity
-        Whether objects are "bright" or "dark" against the ground. By default the labels tell.
-    evidence
-        "auto" fits both the papers' contrast and the bundled network, and keeps the better. "contrast" fits
-        only that.
-    progress
-        Called now and then with the share of the work done and the number of labels.
-    """
-    check_choice("evidence", evidence, EVIDENCES)
-    images, model = start(
-        labelled,
-        output,
-        size,
-        polarity,
-        overwrite,
-        image=image,
-        patches=patches,
-        classes=classes,
-        class_column=class_column,
-        resolution=resolution,
+def fit_contrast(
+    images: Sequence[LabelledImage], first: DefaultModel, progress: Progress | None
+) -> tuple[Model, int, dict[str, Accuracy]]:
+    """The model for the objects and bands of `first`, the number of labels used, and its cross-validated accuracy."""
+    images, _ = known_ground(images, first)
+    if not images:
+        raise InputError(
+            "Contrast is fitted on ground where every object is labelled. Give such plots as --patches."
+        )
+    size = np.median([math.sqrt(math.prod(first.size.in_pixels(pixel_side(image)))) for image in images])
+    model = Model(
+        **{name: getattr(first, name) for name in ("size", "size_px", "polarity", "bands")},
+        weights=as_weights(np.eye(len(first.bands))),
+        # A size at which most images need no interpolation.
+        object_px=round(float(size) / 2.0 ** max(round(math.log2(size / _OBJECT_PX)), -1), 3),
     )
-    model = replace(model, object_px=whole_step_px(images, model, _OBJECT_PX))
-    guesses: list[Model] = [model]
-    if evidence == "auto":
-        guesses.append(with_graph(model, HeatModel, onnx=bundled_network().onnx, threshold=BUNDLED_THRESHOLD))
     labels, trials = sum(len(each.points) for each in images), iter(range(1, 1000))
 
     def report() -> None:
         if progress is not None:
-            progress(min(next(trials) / (len(guesses) * _MOST_TRIALS), 1), labels)
+            progress(min(next(trials) / _MOST_TRIALS, 1), labels)
 
-    search = _Search(choose_plots(images, model, 128, affordable(_SEARCH_PIXELS, model)), model, report)
+    search = _Search(
+        choose_plots(images, model, 128, min(_SEARCH_PIXELS, _MOST_VALUES / len(model.bands))), model, report
+    )
     final_plots, plots = (
         choose_plots(images, model, 256, most) for most in (_FINAL_PIXELS, _THRESHOLD_PIXELS)
     )
-    results = []
-    for guess in guesses:
-        fitted = max(
-            search.finalists(guess),
-            key=lambda each: _score(read_patches(final_plots, each), each, Trial.quick_score).merit,
-        )
-        ground = read_patches(plots, fitted)
-        score = _score(ground, fitted, Trial.validate)
-        results.append(
-            (score, replace(fitted, threshold=round(score.threshold, 4), max_overlap=score.max_overlap))
-        )
-    _, best = max(results, key=lambda result: result[0].merit)
-    return finish(best, output, ground, {fitted.kind: score.accuracy for score, fitted in results})
+    fitted = max(
+        search.finalists(model),
+        key=lambda each: _score(read_patches(final_plots, each), each, Trial.quick_score).merit,
+    )
+    ground = read_patches(plots, fitted)
+    score = _score(ground, fitted, Trial.validate)
+    fitted = replace(fitted, threshold=round(score.threshold, 4), max_overlap=score.max_overlap)
+    return fitted, sum(len(patch.points) for patch in ground), {fitted.kind: score.accuracy}
 
 
 def _score(patches: Sequence[Patch], model: Model, measure: Callable[[Trial], Score]) -> Score:
@@ -128,7 +94,10 @@ class _Search:
     def __init__(self, plots: Sequence[Plot], bands: Model, report: Callable[[], None]) -> None:
         self._plots, self._bands, self._report = plots, bands, report
         self._read: tuple[float, list[Patch]] = 0.0, []
-        self._colours = Colours.of(self._patches(bands), bands.bands, _object_px(bands))
+        samples = [(patch.planes, patch.points, patch.fold >= 0) for patch in self._patches(bands)]
+        if (colours := Colours.of(samples, bands.bands, _object_px(bands))) is None:
+            raise InputError("The image is blank around every label. Check that the labels belong to it.")
+        self._colours = colours
         self._least_gain = least_gain(sum(len(plot.points) for plot in plots))
         self._tried: dict[Model, tuple[float, Model]] = {}
 
@@ -136,8 +105,7 @@ class _Search:
         """The best models met on two climbs: from one round shape of the middle size, and from the whole range."""
         self._tried.clear()
         root = math.sqrt(guess.size.length.value / guess.size.width.value)
-        disc = replace(guess, size_factors=(round(root, 3), round(1 / root, 3)))
-        disc = replace(disc, variance_floor=1.0) if isinstance(disc, ContrastModel) else disc
+        disc = replace(guess, size_factors=(round(root, 3), round(1 / root, 3)), variance_floor=1.0)
         self._climb(disc, 0.6 * _MOST_TRIALS)
         self._climb(guess, _MOST_TRIALS)
         best = sorted(self._tried.values(), key=itemgetter(0))[-_FINALISTS:]
@@ -165,12 +133,10 @@ class _Search:
                         break
 
     def _moves(self, guess: Model) -> Iterator[Move]:
-        if isinstance(guess, ContrastModel):
-            yield _stepping("variance_floor", (0.3, 1.0, 3.0, 10.0, 30.0, 100.0))
+        yield _stepping("variance_floor", (0.3, 1.0, 3.0, 10.0, 30.0, 100.0))
         yield partial(_rescale, guess)
         yield from map(_resizing, ((1, 1), (1, 0), (0, 1)))
-        if isinstance(guess, ContrastModel):
-            yield _stepping("ring", (1.0, 1.5, 2.0, 3.0, 4.0))
+        yield _stepping("ring", (1.0, 1.5, 2.0, 3.0, 4.0))
         yield _stepping("flank_share", (0.6, 0.7, 0.8, 0.9, 1.0))
         # Along the ground's own colours, each step in a mix changes it about as much.
         variances, axes = np.linalg.eigh(self._colours.ground)
@@ -239,9 +205,7 @@ def _resizing(ends: tuple[int, int]) -> Move:
 
 def _rescale(guess: Model, model: Model, direction: int) -> Model | None:
     """A finer grid has more pixels, and contrast pays for more shapes on each too, so it only gets coarser."""
-    object_px = round(
-        _object_px(model) * 2 ** (direction / (2 if isinstance(model, ContrastModel) else 4)), 3
-    )
-    if not 2.5 <= object_px <= _object_px(guess) * (1.01 if isinstance(model, ContrastModel) else 1.5):
+    object_px = round(_object_px(model) * 2 ** (direction / 2), 3)
+    if not 2.5 <= object_px <= _object_px(guess) * 1.01:
         return None
     return replace(model, object_px=object_px)

@@ -1,11 +1,5 @@
-"""The data term of a trained model: a network gives the density of centres, and its mass gives the objects.
+"""The data term of a trained model: a network gives the density of centres, and its mass gives the objects."""
 
-The height of a peak mixes up whether there is an object with how well it can be placed, and stays one peak
-where two objects overlap. The mass under it is the number of objects to expect there.
-"""
-
-import heapq
-import math
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -13,14 +7,13 @@ import numpy as np
 from geoppd.base.jit import kernel
 from geoppd.base.window import Window
 from geoppd.energy.candidates import data_energy, new_candidates
-from geoppd.energy.evidence import NetworkEvidence
-from geoppd.energy.network import Network
-from geoppd.energy.normalisation import normalise
+from geoppd.energy.graphs.heat import NetworkEvidence
+from geoppd.energy.graphs.normalisation import normalise
+from geoppd.energy.graphs.runner import Network
+from geoppd.energy.mass import take_units
 
 TEXTURE_PLANES = 2
 """The first plane shows the objects best, and the second is brightness. Any others are colours."""
-SPREAD_PX = 1.0
-"""The standard deviation of the Gaussian that stands for one centre."""
 
 # Peaks are gathered this far beyond a window, so that neighbouring windows share out the mass alike.
 _BORDER = 12
@@ -90,7 +83,7 @@ class DensityEvidence(NetworkEvidence):
     def _centres(self, planes: np.ndarray, window: Window, threshold: float) -> np.ndarray:
         """Rows of x and y within the window, and of the evidence."""
         density = replace(self.network, margin=self.margin - _BORDER).heat(planes)
-        centres = take_units(density, _REACH * self.network.object_px)
+        centres = take_units(density, _REACH * self.network.object_px, _UNIT_PX, _LEAST_DENSITY)
         centres[:2] -= _BORDER
         x, y, mass = centres
         centres = centres[
@@ -98,64 +91,3 @@ class DensityEvidence(NetworkEvidence):
         ]
         x, y = centres[:2].astype(int) + self.margin
         return centres[:, ~np.isnan(planes[0, y, x])]
-
-
-@kernel
-def take_units(density: np.ndarray, reach: float) -> np.ndarray:
-    """Rows of x, y and mass. Up to one unit of mass is taken from around the highest pixel left, again and again.
-
-    What is within `reach` but more than one unit stays, for a second object or for a neighbour that lacks some.
-    """
-    rows, columns = density.shape
-    radius = int(reach)
-    left = np.zeros((rows + 2 * radius, columns + 2 * radius), np.float32)
-    heap = [(np.float32(0), 0, 0)]
-    for y in range(rows):
-        for x in range(columns):
-            left[y + radius, x + radius] = density[y, x]
-            if density[y, x] > _LEAST_DENSITY:
-                heap.append((-density[y, x], y + radius, x + radius))
-    heapq.heapify(heap)
-    bell = np.zeros((2 * radius + 1, 2 * radius + 1), np.float32)
-    for i in range(len(bell)):
-        for j in range(len(bell)):
-            squared = (i - radius) ** 2 + (j - radius) ** 2
-            bell[i, j] = math.exp(-squared / (2 * _UNIT_PX**2)) * (squared <= reach * reach)
-
-    units = [(0.0, 0.0, 0.0)]
-    while len(heap) > 1:
-        height, y, x = heapq.heappop(heap)
-        if left[y, x] == -height:
-            mass, dy, dx = _take_unit(left[y - radius :, x - radius :], bell)
-            units.append((x - radius + dx + 0.5, y - radius + dy + 0.5, mass))
-        if left[y, x] > _LEAST_DENSITY:
-            heapq.heappush(heap, (-left[y, x], y, x))
-    return np.array(units)[1:].T.copy()
-
-
-@kernel
-def _moments(left: np.ndarray, bell: np.ndarray, gain: float) -> tuple[float, float, float]:
-    """The mass under ``gain * bell``, and its centre in y and x from the middle of the bell."""
-    mass, sum_y, sum_x = 1e-12, 0.0, 0.0
-    for i in range(len(bell)):
-        for j in range(len(bell)):
-            part = min(left[i, j], gain * bell[i, j])
-            mass += part
-            sum_y += part * (i - len(bell) // 2)
-            sum_x += part * (j - len(bell) // 2)
-    return mass, sum_y / mass, sum_x / mass
-
-
-@kernel
-def _take_unit(left: np.ndarray, bell: np.ndarray) -> tuple[float, float, float]:
-    """Remove the mass under the lowest bell that holds one unit, or all within its reach, and give its moments."""
-    low, high = 0.05, 1e4
-    if _moments(left, bell, high)[0] > 1:
-        for _ in range(10):
-            middle = math.sqrt(low * high)
-            low, high = (low, middle) if _moments(left, bell, middle)[0] > 1 else (middle, high)
-    mass, dy, dx = _moments(left, bell, high)
-    for i in range(len(bell)):
-        for j in range(len(bell)):
-            left[i, j] = max(left[i, j] - high * bell[i, j], 0)
-    return min(mass, 1.0), dy, dx

@@ -1,15 +1,12 @@
-"""Mixes of bands, found from labelled patches that hold every band as a plane."""
+"""Mixes of bands in which objects are bright, found from where some objects are."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 from scipy import ndimage
 
-from geoppd.base.errors import InputError
-from geoppd.fitting.patches import Patch
-
-MOST_TINTS = 6
+from geoppd.network.colours import plane_weights
 
 # The shares of each band's variance that Fisher's discriminant is told to take for noise.
 _CAUTIONS = (0.01, 0.1, 1.0)
@@ -34,25 +31,31 @@ class Colours(NamedTuple):
     ground: np.ndarray
 
     @classmethod
-    def of(cls, patches: Sequence[Patch], bands: Sequence[str], object_px: float) -> Colours:
+    def of(
+        cls,
+        samples: Iterable[tuple[np.ndarray, np.ndarray, np.ndarray]],
+        bands: Sequence[str],
+        object_px: float,
+    ) -> Colours | None:
+        """From each sample's bands, its objects' x and y, and the pixels to use. None if the objects are blank."""
         objects, ground = [], []
-        for patch in patches:
-            spots = _spots(patch.planes, object_px)
-            own = spots[:, *_GROUND][:, patch.fold[_GROUND] >= 0].astype(float)
+        for planes, points, used in samples:
+            spots = _spots(planes, object_px)
+            own = spots[:, *_GROUND][:, used[_GROUND]].astype(float)
             if own.any():
-                # Each patch counts alike, however it was exposed.
+                # Each sample counts alike, however it was exposed.
                 spread = np.sqrt((own**2).mean())
-                objects.append(spots[:, *patch.points.astype(int).T[::-1]] / spread)
+                objects.append(spots[:, *points.astype(int).T[::-1]] / spread)
                 ground.append(own / spread)
         if not any(part.any() for part in objects):
-            raise InputError("The image is blank around every label. Check that the labels belong to it.")
-        visible = np.array([name in ("red", "green", "blue", "grey") for name in bands], float)
-        samples = np.concatenate(ground, axis=1)
-        return cls(
-            unit(visible if visible.any() else visible + 1),
-            np.concatenate(objects, axis=1).mean(axis=1),
-            samples @ samples.T / samples.shape[1],
-        )
+            return None
+        all_spots = np.concatenate(ground, axis=1)
+        mean = np.concatenate(objects, axis=1).mean(axis=1)
+        return cls(brightness_of(bands), mean, all_spots @ all_spots.T / all_spots.shape[1])
+
+    def distinctness(self, weights: np.ndarray) -> float:
+        """How bright the objects are in a mix, in standard deviations of all spots."""
+        return float(weights @ self.objects / np.sqrt(weights @ self.ground @ weights + 1e-12))
 
     def polarity(self, weights: np.ndarray) -> str:
         """How what is bright in a mix looks to the eye."""
@@ -73,16 +76,9 @@ class Colours(NamedTuple):
         distinct = {tuple(mix.round(6).tolist()): mix for mix in mixes}
         return [mix for mix in distinct.values() if polarity in ("auto", self.polarity(mix))] or mixes[:1]
 
-    def tints(self, patches: Sequence[Patch]) -> np.ndarray:
-        """Weights for the main ways in which the bands depart from brightness, scaled to be about as large."""
-        pixels = np.concatenate([patch.planes[:, patch.fold >= 0][:, ::7] for patch in patches], axis=1)
-        level = np.abs(self.brightness @ pixels)
-        departure = np.eye(len(pixels)) - self.brightness
-        ratios = departure @ pixels / (level + 0.1 * level.mean() + 1e-30)
-        variances, axes = np.linalg.eigh(ratios @ ratios.T / ratios.shape[1])
-        kept = np.argsort(-variances)[: min(len(pixels) - 1, MOST_TINTS)]
-        # Faint tints are mostly noise and white balance, and must not be magnified without limit.
-        return axes[:, kept].T @ departure / np.sqrt(np.abs(variances[kept, None]) + 0.05**2)
+
+def brightness_of(bands: Sequence[str]) -> np.ndarray:
+    return plane_weights(bands)[0]
 
 
 def unit(weights: np.ndarray) -> np.ndarray:
