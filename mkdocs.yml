@@ -69,6 +69,7 @@ nav:
       - docs/method.md
       - docs/bundled-network.md
       - docs/solvers.md
+      - docs/methods/teaching.md
       - docs/methods/audit.md
       - docs/methods/select.md
       - docs/methods/reading.md

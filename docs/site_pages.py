@@ -16,6 +16,7 @@ ROOT = Path(__file__).parent.parent
 PUBLISHED = [
     "*.md",
     "LICENSE",
+    "NOTICE",
     "CITATION.cff",
     "docs/**/*.md",
     "docs/images/*",

@@ -17,6 +17,7 @@ def test_the_wheel_holds_all_that_it_needs_and_runs_with_nowhere_to_cache(tmp_pa
         archive.extractall(site)
     assert {path.name for path in site.iterdir() if path.suffix != ".dist-info"} == {"geoppd", "geoppd_cli"}
     assert list(site.glob("geoppd/reporting/templates/*.html"))
+    assert list(site.glob("*.dist-info/licenses/NOTICE"))
 
     # Permissions do not stop root, but a file in the place of each cache folder does.
     for package in site.rglob("__init__.py"):
