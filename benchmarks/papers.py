@@ -139,10 +139,10 @@ def all_solvers(folder):
     )
 
 
-def auto_on_whole_pixels(image, evidence):
+def auto_on_whole_pixels(image):
     """The energy and count of `auto` when its candidates sit in the middle of their pixels, as a sampler's do."""
     with open_raster(image) as raster:
-        model = model_for(raster, Settings(size=SIZE, evidence=evidence))
+        model = model_for(raster, Settings(**PAPERS))
         grid, term = (
             WorkingGrid(raster, model.weights, model.working_scale(raster.grid)[0]),
             model.evidence(raster),
@@ -159,19 +159,14 @@ def auto_on_whole_pixels(image, evidence):
 
 def whole_space(folder):
     """What pruning costs, with one table of energies for every solver."""
-    (image, _), columns = colony(670), []
-    for evidence in ("contrast", "auto"):
-        results = {"auto, on whole pixels": auto_on_whole_pixels(image, evidence)}
-        for solver in SOLVERS:
-            last = geoppd.trace(image, size=SIZE, evidence=evidence, solver=solver).iloc[-1]
-            results[solver + ("" if solver in SAMPLERS else ", on finer centres")] = (
-                last["energy"],
-                last["count"],
-            )
-        base = results["auto, on whole pixels"][0]
-        columns.append([[f"{e:,.1f}", f"{e / base - 1:+.2%}", count] for e, count in results.values()])
-    rows = [[name, *contrast, *network] for name, contrast, network in zip(results, *columns, strict=True)]
-    header = ["Solver", "Contrast: energy", "Lower by", "Found", "Network: energy", "Lower by", "Found"]
+    image, _ = colony(670)
+    results = {"auto, on whole pixels": auto_on_whole_pixels(image)}
+    for solver in SOLVERS:
+        last = geoppd.trace(image, solver=solver, **PAPERS).iloc[-1]
+        results[solver + ("" if solver in SAMPLERS else ", on finer centres")] = last["energy"], last["count"]
+    base, _ = results["auto, on whole pixels"]
+    rows = [[name, f"{e:,.1f}", f"{e / base - 1:+.2%}", count] for name, (e, count) in results.items()]
+    header = ["Solver", "Energy", "Lower by", "Found"]
     return table("The whole space against pruned candidates, on 670 birds", header, rows)
 
 
