@@ -150,14 +150,14 @@ def _regression(
 ) -> tuple[np.ndarray, np.ndarray]:
     """Ridge regression of the errors on the tallies, of which the ground has `excess` more than the sample says.
 
-    Gives what that adds to each quadrat's weight, and each residual enlarged for its leverage, so that a
+    Gives what that adds to each quadrat's weight, and each residual from a fit without that quadrat, so that a
     fit to chance does not pass for precision.
     """
     slopes = np.array([*_SLOPES, *[_SLOPES[-1]] * (tallies.shape[-1] - len(_SLOPES))])
     weighted = tallies * precision[..., None]
     influence = np.linalg.solve(weighted.mT @ tallies + np.diag(slopes**-2), weighted.mT)
     residuals = errors - np.matvec(tallies, np.matvec(influence, errors))
-    return np.vecmat(excess, influence), residuals / np.sqrt(1 - np.vecdot(tallies, influence.mT))
+    return np.vecmat(excess, influence), residuals / (1 - np.vecdot(tallies, influence.mT))
 
 
 def _moments(terms: np.ndarray, unsampled: np.ndarray, position: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
