@@ -62,11 +62,19 @@ class _Rival(NamedTuple):
     def lead(self, sure: float = _SURE) -> float:
         """The other reading's strength if it is far better, and otherwise 0."""
         # A spot as wide as a box holds the object wherever in the box it is centred.
-        given, other = self.given.strength(self.box / 3), self.other.strength(self.box / 3)
-        if self.bar is _NEAR:
-            given = max(given, self.given.slope)
-        is_strong = other >= max(sure, self.bar.least * self.other.ceiling)
-        return other if is_strong and given <= min(self.bar.share * other, other - _CLEAR_LEAD) else 0
+        largest = self.box / 3
+        given, other = self.given.strength(largest), self.other.strength(largest)
+        pairs = [(max(given, self.given.slope) if self.bar is _NEAR else given, other)]
+        if np.isfinite(self.box):
+            # Plain ground beside a pale object is as surely darker than its surround, but by far less.
+            pairs.append(
+                (self.given.strength(largest, by_amount=True), self.other.strength(largest, by_amount=True))
+            )
+        least = max(sure, self.bar.least * self.other.ceiling)
+        leads = (
+            new for old, new in pairs if new >= least and old <= min(self.bar.share * new, new - _CLEAR_LEAD)
+        )
+        return max(leads, default=0)
 
 
 def check_fit(images: Sequence[Labelled]) -> None:

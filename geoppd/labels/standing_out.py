@@ -42,11 +42,16 @@ class Tally:
     def __add__(self, other: Tally) -> Tally:
         return Tally(self.wins + other.wins, self.spots + other.spots)
 
-    def strength(self, largest: float = np.inf) -> float:
-        """In standard errors above chance, for the best feature at the best radius up to `largest`."""
+    def strength(self, largest: float = np.inf, *, by_amount: bool = False) -> float:
+        """In standard errors above chance, for the best feature at the best radius up to `largest`.
+
+        `by_amount` goes only by how much contrast there is, whatever its sign and colour.
+        """
         # Spots may be paler or darker than the ground, but an object is never flatter.
         wins = np.column_stack([np.abs(self.wins[:, _SLOPES:-1]), self.wins[:, -1]])
-        scores = wins.max(axis=1) / (_SPREAD * np.sqrt(np.maximum(self.spots, 1)))
+        scores = (wins[:, -1] if by_amount else wins.max(axis=1)) / (
+            _SPREAD * np.sqrt(np.maximum(self.spots, 1))
+        )
         return float(scores[max(largest, RADII[0]) >= RADII].max())
 
     @property

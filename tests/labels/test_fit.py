@@ -54,6 +54,17 @@ def test_the_other_reading_is_named(labels, cause):
         read_labels(labels, image=PIXELS)
 
 
+def test_corners_beside_objects_that_all_look_alike():
+    y, x = np.indices(SIZE[::-1]) + 0.5
+    centres = np.mgrid[20:280:26, 20:220:26].reshape(2, -1).T + 0.5
+    pixels = np.random.default_rng(0).normal(90, 3, x.shape)
+    pixels += 130 * (np.hypot((x - 7.5) % 26 - 13, (y - 7.5) % 26 - 13) < 4.5)
+    boxes = pd.DataFrame(centres, columns=["x", "y"]).assign(width=14, height=14)
+    assert len(read_labels(boxes, image=pixels)[0].points) == 80
+    with pytest.raises(InputError, match="top left corner"):
+        read_labels(boxes - np.array([7, 7, 0, 0]), image=pixels)
+
+
 def test_a_local_grid_whose_metres_pass_for_pixels(tmp_path):
     place = rasterio.Affine(0.07, 0, 30, 0, -0.07, 60)
     with rasterio.open(tmp_path / "a.tif", "w", "GTiff", *SIZE, 1, None, place, "uint8") as file:
