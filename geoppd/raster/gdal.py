@@ -38,7 +38,7 @@ _JPEG_SCAN, _JPEG_END = b"\xff\xda", b"\xff\xd9"
 PROPRIETARY = {".ecw": "ECW", ".sid": "MrSID"}
 
 # `catch_warnings` swaps a global, so two threads must not be inside it at once.
-_warnings_lock = threading.Lock()
+warnings_lock = threading.Lock()
 
 
 class _SmallBlockCache:
@@ -97,7 +97,7 @@ def reading(name: str, *, strict_jpeg: bool = True, among_many: bool = False) ->
 
 
 def open_dataset(path: str, **options: Any) -> rasterio.DatasetReader:
-    with _warnings_lock, warnings.catch_warnings():
+    with warnings_lock, warnings.catch_warnings():
         warnings.simplefilter("ignore", NotGeoreferencedWarning)
         return rasterio.open(path, **options)
 

@@ -12,6 +12,7 @@ from rasterio import features
 
 from geoppd.base.window import Window
 from geoppd.raster import PixelGrid
+from geoppd.raster.gdal import warnings_lock
 from geoppd.raster.plane import WorkingGrid
 
 _PATCH_SIDE = 512
@@ -89,7 +90,9 @@ def _traced(valid: np.ndarray, patch: Window, most: float) -> shapely.Geometry:
         even = np.pad(valid, [(0, length % 2) for length in valid.shape])
         valid, side = even[::2, ::2] | even[1::2, ::2] | even[::2, 1::2] | even[1::2, 1::2], 2 * side
     valid = np.ascontiguousarray(valid)
-    parts = [shapely.geometry.shape(part) for part, _ in features.shapes(valid.view(np.uint8), valid)]
+    with warnings_lock:  # rasterio silences a warning of its own here, with `catch_warnings`.
+        traced = list(features.shapes(valid.view(np.uint8), valid))
+    parts = [shapely.geometry.shape(part) for part, _ in traced]
     return shapely.transform(
         shapely.MultiPolygon(parts),
         lambda xy: np.minimum(xy * side + (patch.left, patch.top), (patch.right, patch.bottom)),

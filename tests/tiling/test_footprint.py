@@ -1,3 +1,6 @@
+import time
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import pytest
 import shapely
@@ -70,3 +73,20 @@ def test_animals_beside_masked_ground_are_found_and_lie_in_the_footprint(tmp_pat
     assert objects.intersects(ground.buffer(0.1)).all()
     assert record["summary"]["area_m2"] == pytest.approx(np.isfinite(image).sum() / 100, rel=1e-3)
     assert ground == results[1].footprint
+
+
+def test_threads_take_turns_in_rasterios_tracing_which_swaps_the_warning_filters(monkeypatch):
+    shapes, inside, together = footprint.features.shapes, [], []
+
+    def watched(*arguments):
+        inside.append(None)
+        time.sleep(0.02)
+        together.append(len(inside))
+        yield from shapes(*arguments)
+        inside.pop()
+
+    monkeypatch.setattr(footprint.features, "shapes", watched)
+    with ThreadPoolExecutor(4) as pool:
+        areas = set(pool.map(lambda _: outline(np.eye(8, dtype=bool), (1, 1)).area, range(8)))
+    assert areas == {56}
+    assert set(together) == {1}
