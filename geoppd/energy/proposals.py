@@ -21,7 +21,7 @@ _REACH, _SPREAD, _LEAST_DENSITY = 2.3, 0.7, 0.02
 # Given a polarity, an object is dropped where the network's logit for the other is above this.
 _WRONG_TONE = 1.5
 # For the samplers, evidence falls this steeply with a shape's misfit, or two thin shapes would outweigh the right one.
-_MISFIT_COST = 10
+_MISFIT_COST = 4
 
 
 @dataclass(frozen=True)
@@ -70,9 +70,9 @@ class ProposalEvidence(Evidence):
         x, y = found["x"] - window.left + 1, found["y"] - window.top + 1
         for down, right in np.ndindex(3, 3):
             ys, xs = y.astype(int) + down - 1, x.astype(int) + right - 1
-            nearness = np.exp(
-                -((xs + 0.5 - x) ** 2 + (ys + 0.5 - y) ** 2 - (x % 1 - 0.5) ** 2 - (y % 1 - 0.5) ** 2) / 4
-            )
+            further = (xs + 0.5 - x) ** 2 + (ys + 0.5 - y) ** 2 - (x % 1 - 0.5) ** 2 - (y % 1 - 0.5) ** 2
+            # Of two pixels on opposite sides, only one can then pass the threshold, so no candidate holds two objects.
+            nearness = self.threshold**further
             np.maximum.at(
                 table, (np.arange(len(marks))[:, None], ys, xs), strength * nearness.astype(np.float32)
             )

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.spatial import KDTree
 
 from geoppd.base.window import Window
 from geoppd.energy.candidates import data_energy, in_reading_order, join, new_candidates
@@ -49,7 +50,7 @@ class BlockSampler:
     def __call__(self, planes: np.ndarray, block: Window) -> np.ndarray:
         window = block.padded(self.rim)
         # On empty ground this costs a fraction of scoring every shape.
-        if len(self.evidence.candidates(planes, window)) == 0:
+        if len(candidates := self.evidence.candidates(planes, window)) == 0:
             return new_candidates()
         strengths = self.evidence.strengths(planes, window)
         space = space_of(data_energy(strengths, self.evidence.threshold), self.evidence.shapes, self.prior)
@@ -59,7 +60,11 @@ class BlockSampler:
         x, y = objects["x"], objects["y"]
         inside = (x >= block.left) & (x < block.right) & (y >= block.top) & (y < block.bottom)
         stand_ins = self._stand_ins(objects.compress(~inside), strengths, block, space.reach)
-        return join([objects.compress(inside), stand_ins])
+        objects = join([objects.compress(inside), stand_ins])
+        # A sampler knows of places and shapes alone, so an object is as pale as the candidate under it.
+        known, placed = (np.column_stack([each["x"], each["y"]]) for each in (candidates, objects))
+        objects["pale"] = candidates["pale"][KDTree(known).query(placed)[1]]
+        return objects
 
     def _place(
         self, strengths: np.ndarray, window: Window, shape: np.ndarray, ys: np.ndarray, xs: np.ndarray

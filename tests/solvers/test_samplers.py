@@ -137,6 +137,7 @@ def test_a_dense_colony_is_found_within_the_overlap_limit(solver, evidence, max_
     image, birds = colony()
     found = geoppd.detect(image, size=SIZE, solver=solver, evidence=evidence, max_overlap=max_overlap)
     assert accuracy(found[["x_px", "y_px"]], birds[:, :2], 3).f1 >= 0.95
+    assert found.attrs["geoppd"]["summary"]["polarity"] == "bright"
     axes = {"major": found["length_px"] / 2, "minor": found["width_px"] / 2}
     ellipses = new_candidates(
         len(found), x=found["x_px"], y=found["y_px"], angle=np.radians(found["angle_px"]), **axes
