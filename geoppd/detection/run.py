@@ -3,7 +3,6 @@
 import math
 import os
 import time
-import zlib
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import cached_property
@@ -26,7 +25,6 @@ from geoppd.detection.settings import Settings
 from geoppd.detection.tally import Tally
 from geoppd.energy.pairs import Prior
 from geoppd.models.model import Model
-from geoppd.network.runtime import bundled_network
 from geoppd.raster import Raster
 from geoppd.raster.plane import WorkingGrid
 from geoppd.raster.upright import upright
@@ -87,9 +85,7 @@ class Run:
     def checkpoint(self, path: Path) -> Checkpoint | None:
         """A checkpoint that only the same work on the same image can resume. None if a change would not show."""
         image = image_digest(self.raster, by_content=False)
-        work: list[object] = [settings_digest(self.settings), self.model.weights, self._tile_shape]
-        if self.settings.model is None:  # The bundled weights can change while the version does not.
-            work.append(zlib.crc32(bundled_network().data))
+        work = [settings_digest(self.settings), self.model.weights, self._tile_shape]
         return None if image is None else Checkpoint(path, digest([image, *work]))
 
     def batches(

@@ -66,7 +66,7 @@ class Checkpoint:
                 body = _read_body(file, zlib.crc32(header))
                 if body is None or _SIZES.unpack_from(body)[:4] != tile:
                     return
-                outcome, rest = _decode(body)
+                outcome, rest = _decode(body, is_first=header == self._first_header)
                 if header == self._header:
                     self._sound_bytes = file.tell()
                     yield TileResult(tile, outcome, shapely.from_wkb(rest))
@@ -125,8 +125,11 @@ def _encode(result: TileResult) -> bytes:
     return b"".join([sizes, objects.tobytes(), undecided.tobytes(), shapely.to_wkb(ground)])
 
 
-def _decode(body: bytes) -> tuple[Outcome, bytes]:
+def _decode(body: bytes, *, is_first: bool) -> tuple[Outcome, bytes]:
     """The objects of a record, and what follows them."""
     objects, undecided = _SIZES.unpack_from(body)[4:6]
     candidates = np.frombuffer(body, CANDIDATE, objects + undecided, _SIZES.size)
+    if is_first:  # These fields lie in what was padding, which could hold anything.
+        candidates = candidates.copy()
+        candidates[["pale", "kind", "kind_score"]] = 0
     return Outcome(candidates[:objects], candidates[objects:]), body[_SIZES.size + candidates.nbytes :]
