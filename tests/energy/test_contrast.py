@@ -5,10 +5,11 @@ import numpy as np
 import pytest
 
 from geoppd.base.window import Window
-from geoppd.energy import bhattacharyya, outlines, pairs
+from geoppd.energy import bhattacharyya, pairs
 from geoppd.energy.candidates import data_energy, new_candidates
 from geoppd.energy.contrast import BlockContrast
 from geoppd.energy.evidence import ContrastEvidence
+from geoppd.energy.graphs import outlines
 from geoppd.energy.shapes import discretise
 from geoppd.simulation import Scene
 

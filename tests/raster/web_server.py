@@ -9,7 +9,6 @@ import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
-CONTENT = Path(sys.argv[1]).read_bytes()
 PASSWORD = "Basic " + base64.b64encode(b"ann:SECRET").decode()
 failed = set()
 
@@ -44,6 +43,8 @@ class Handler(BaseHTTPRequestHandler):
         pass
 
 
-with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-    print(server.server_port, flush=True)
-    server.serve_forever()
+if __name__ == "__main__":
+    CONTENT = Path(sys.argv[1]).read_bytes()
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        print(server.server_port, flush=True)
+        server.serve_forever()
