@@ -24,8 +24,8 @@ from geoppd.results.matching import Accuracy, accuracy
 type Row = tuple[str, list[str]]
 
 
-def found_with(model: Model, survey: Survey) -> list:
-    with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor(2) as pool:
+def found_with(model: Model, survey: Survey, workers: int = 2) -> list:
+    with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor(workers) as pool:
         write_model(model, path := Path(folder, "model"), {})
         return list(pool.map(lambda image: detected(image, model=path), survey.test))
 

@@ -4,12 +4,14 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from training import animals, glows, grounds, plants
+from training import animals, figures, glows, grounds, plants
 from training.drawing import SIDE, Sun, at, blur, brightness, choose, field, fractal, log_uniform
 from training.layouts import NO_OBJECTS, X, Y
 
 KINDS = {
-    "featureless": 0.05,
+    "featureless": 0.06,
+    "families": 0.04,
+    "plain plants": 0.03,
     "empty": 0.14,
     "land": 0.5,
     "afloat": 0.11,
@@ -18,6 +20,7 @@ KINDS = {
     "cells": 0.09,
     "thermal": 0.03,
 }
+_CLEAN = ("cells", "featureless", "families", "plain plants")
 
 
 def scene(seed: int, real_ground: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray, str]:
@@ -30,6 +33,12 @@ def scene(seed: int, real_ground: np.ndarray | None = None) -> tuple[np.ndarray,
     match kind:
         case "featureless":
             canvas, objects = grounds.featureless(rng), NO_OBJECTS
+        case "families":
+            canvas = grounds.plain(rng, sun)
+            objects = figures.families(rng, canvas)
+        case "plain plants":
+            canvas = grounds.plain(rng, sun)
+            objects = figures.plants_among_shadows(rng, canvas)
         case "empty":
             canvas, objects = grounds.natural(rng, sun), NO_OBJECTS
         case "land":
@@ -54,9 +63,7 @@ def scene(seed: int, real_ground: np.ndarray | None = None) -> tuple[np.ndarray,
             objects = animals.animals(rng, grounds.plain(rng, sun), sun).copy()
             glows.as_thermal(rng, canvas, objects)
     return (
-        _photograph(
-            rng, _illuminate(rng, canvas.astype(np.float32)), objects, kind in ("cells", "featureless")
-        ),
+        _photograph(rng, _illuminate(rng, canvas.astype(np.float32)), objects, kind in _CLEAN),
         objects,
         kind,
     )

@@ -20,7 +20,7 @@ _HEAD_RATE, _CLASS_RATE = 0.002, 0.02
 
 
 class Schedule(NamedTuple):
-    """The layers that learn besides the head, for how many steps, how fast, and what a miss costs beside a false alarm."""
+    """The layers that learn besides the head, for how many steps and how fast, and the cost of a miss."""
 
     layers: tuple[str, ...]
     steps: int

@@ -38,10 +38,10 @@ def known_ground(
         for image in images
     ]
     if partial := [new.raster.name for new, old in zip(sorted_out, images, strict=True) if new is not old]:
+        others = f" and {len(partial) - 1} more images" * (len(partial) > 1)
         warnings.warn(
-            f"{partial[0]}{f' and {len(partial) - 1} more' * (len(partial) > 1)} seem{'s' * (len(partial) == 1)} to hold many "
-            "objects without a label, so the ground away from the labels is not taken to be empty. If it is, add "
-            "--patches all. If you labelled some plots, give them as --patches.",
+            f"Many objects in {partial[0]}{others} seem to be without a label, so unlabelled ground is not taken to "
+            "be empty. If it is, add --patches all. If you labelled some plots, give them as --patches.",
             GeoppdWarning,
             stacklevel=2,
         )

@@ -11,7 +11,8 @@ CELL = 2
 HEAT, SHIFT_X, SHIFT_Y, SIZE, STRETCH_COS, STRETCH_SIN, DENSITY, PALE, CLASSES = range(9)
 """The outputs: the logit of a centre; the way to that centre, in cells, which only guides training; the logarithms of
 the object's size over `OBJECT_PX` and of its length over its width, the latter as a vector at twice its angle; the
-logit of the number of objects in the cell; that of the object's being paler than the ground; and those of its classes."""
+logit of the number of objects in the cell; that of the object's being paler than the ground; and those of its classes.
+"""
 
 # The bump of heat on an object has this share of its width and length as standard deviations, within these limits.
 _SPREAD, _LEAST_SPREAD, _MOST_SPREAD = 0.17, 1.25, 2.6

@@ -28,7 +28,7 @@ _ORDER = (*LAYERS, "head")
 
 
 class Sight(NamedTuple):
-    """What the network makes of a block: each cell's heat and density, 0 where masked, and the features for its other outputs."""
+    """Each cell's heat and density, which are 0 where masked, and the features for its other outputs."""
 
     heat: np.ndarray
     density: np.ndarray
@@ -132,7 +132,7 @@ class _Graph:
 
 @lru_cache(maxsize=4)
 def _compiled(network: Network) -> tuple[Any, np.ndarray, np.ndarray]:
-    """A session that threads may share, the steps of its sums for `_MAPS`, and the head as (4, features + 1, outputs)."""
+    """A session, the steps of its sums for `_MAPS`, and the head as (4, features + 1, outputs)."""
     from onnx import TensorProto, helper, numpy_helper
 
     head = network.weights["head"].reshape(FEATURES + 1, 4, -1).transpose(1, 0, 2).copy()
