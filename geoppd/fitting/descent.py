@@ -20,12 +20,11 @@ _HEAD_RATE, _CLASS_RATE = 0.002, 0.02
 
 
 class Schedule(NamedTuple):
-    """The layers that learn besides the head, for how many steps and how fast, and the cost of a miss."""
+    """The layers that learn besides the head, for how many steps, and how fast."""
 
     layers: tuple[str, ...]
     steps: int
     rate: float
-    miss_cost: float = 2.0
 
 
 def descend(start: Weights, crops: Crops, schedule: Schedule, on_step: Callable[[], None]) -> Weights:
@@ -43,7 +42,7 @@ def descend(start: Weights, crops: Crops, schedule: Schedule, on_step: Callable[
         forward = Pass(weights, batch.channels, schedule.layers)
         share = min(step / _WARM_UP, 1, 1.3 * (1 - (step - 1) / schedule.steps))
         for name, gradient in forward.gradients(
-            loss_gradient(forward.said, batch, schedule.miss_cost)
+            loss_gradient(forward.said, batch)
         ).items():
             momentum[name] += (1 - _MOMENTUM) * (gradient - momentum[name])
             by_adam = slice(None) if name == "head" else -1
@@ -56,11 +55,10 @@ def descend(start: Weights, crops: Crops, schedule: Schedule, on_step: Callable[
     return weights
 
 
-def loss_gradient(said: np.ndarray, batch: Crop, miss_cost: float) -> np.ndarray:
+def loss_gradient(said: np.ndarray, batch: Crop) -> np.ndarray:
     """Of cross-entropy for heat, density and class, and of distance for the ellipse."""
     gradient, heat = np.zeros_like(said), batch.wanted[..., outputs.HEAT]
-    chance = expit(said[..., outputs.HEAT])
-    gradient[..., outputs.HEAT] = batch.weight * (chance * (1 - heat) - miss_cost * heat * (1 - chance))
+    gradient[..., outputs.HEAT] = batch.weight * (expit(said[..., outputs.HEAT]) - heat)
     density = expit(said[..., outputs.DENSITY]) - batch.wanted[..., outputs.DENSITY]
     gradient[..., outputs.DENSITY] = _DENSITY_COST * batch.weight * density
 

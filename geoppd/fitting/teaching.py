@@ -39,7 +39,7 @@ ALL_LAYERS, LAST_LAYERS = tuple(LAYERS), ("merged_quarter", "features")
 _MOST_PIXELS, _VIEWS = 10e6, 128
 # With more labels than this, two folds are enough to judge by, and each gets twice the time.
 _MANY_LABELS = 400
-_RATE = 0.004
+_RATE = 0.008
 _BLENDS = 0.35, 0.7, 1.0
 _OVERLAPS = 0.3, 0.45, 0.6, 0.75, 0.99
 # Peaks are kept this many working pixels apart, and further where over a tenth of the objects are nearer than that.

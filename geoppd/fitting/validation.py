@@ -17,7 +17,7 @@ LEAST_HEAT = 0.05
 """Candidates are sought down to this heat."""
 _THRESHOLDS = 0.15, 0.85
 # The usual threshold counts for as much as this many labels.
-_PRIOR_LABELS = 25
+_PRIOR_LABELS = 15
 # A stray is this many working pixels from any object with this heat, and about this share of strays are false.
 _STRAY_PX, _CLEAR_HEAT, _FALSE_STRAYS = 48, 0.7, 0.5
 
@@ -89,7 +89,7 @@ class Ranking(NamedTuple):
     def unbiased(self, usual: float) -> float:
         """The threshold that leaves as many objects as there are labels, drawn towards `usual` if these are few."""
         trust = self.checked / (self.checked + _PRIOR_LABELS)
-        own = _leaving(self.heat, self.weight, self.labels, usual, 0.5 * self.checked**-0.5)
+        own = _leaving(self.heat, self.weight, self.labels, usual, 1 / self.checked)
         return float(np.clip(trust * own + (1 - trust) * usual, *_THRESHOLDS))
 
 

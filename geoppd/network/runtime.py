@@ -97,6 +97,7 @@ class _Graph:
 
     def __init__(self, weights: Weights) -> None:
         self._weights = weights
+        self._depths: dict[str, int] = {}
         self.nodes: list[tuple[str, list[str], str, dict[str, Any]]] = []
         self.constants: dict[str, np.ndarray] = {}
 
@@ -113,7 +114,7 @@ class _Graph:
         layer, matrix = LAYERS[name], self._weights[name]
         step, zero = (1 / STEPS, ZERO) if source == "channels" else (_ACTIVATION_STEP, 0)
         whole, steps = _rounded(matrix[:-1])
-        return self.add(
+        result = self.add(
             "QLinearConv",
             *(source, np.float32(step), np.uint8(zero)),
             whole.reshape(layer.size, layer.size, layer.inputs, -1).transpose(3, 2, 0, 1),
@@ -122,10 +123,16 @@ class _Graph:
             strides=[layer.stride] * 2,
             pads=[layer.size // 2] * 4,
         )
+        self._depths[result] = layer.outputs
+        return result
 
     def merge(self, fine: str, coarse: str) -> str:
-        how = {"mode": "nearest", "coordinate_transformation_mode": "asymmetric", "nearest_mode": "floor"}
-        doubled = self.add("Resize", coarse, "", np.array([1, 1, 2, 2], np.float32), **how)
+        # Copies of pixels and then of rows, since ONNX Runtime's Resize takes a byte at a time.
+        depth, pixels = self._depths[coarse], self.add("Transpose", coarse, perm=[0, 2, 3, 1])
+        rows = self.add("Unsqueeze", self.add("Concat", pixels, pixels, axis=3), np.array([2]))
+        flat = self.add("Flatten", self.add("Concat", rows, rows, axis=2), axis=3)
+        whole = self.add("Unsqueeze", self.add("Reshape", flat, np.array([0, -1, depth])), np.array([0]))
+        doubled = self.add("Transpose", whole, perm=[0, 3, 1, 2])
         scale = np.float32(_ACTIVATION_STEP), np.uint8(0)
         return self.add("QLinearAdd", fine, *scale, doubled, *scale, *scale, domain="com.microsoft")
 
