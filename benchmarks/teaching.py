@@ -16,7 +16,7 @@ from accuracy_surveys import Survey, centres, detected, figure, parse_arguments,
 
 from geoppd import GeoppdWarning
 from geoppd.fitting.fit import first_model
-from geoppd.fitting.teaching import ALL_LAYERS, LAST_LAYERS, teach
+from geoppd.fitting.teaching import QUICK, teach
 from geoppd.models.file import write_model
 from geoppd.models.model import Model
 from geoppd.results.matching import Accuracy, accuracy
@@ -49,13 +49,13 @@ class Benchmark:
         index: int,
         labels: int | None,
         draw: int = 0,
-        layers: tuple[str, ...] = ALL_LAYERS,
+        effort: float = 1.0,
         has_size: bool = True,
     ) -> list:
         """The objects in the test images. All labels come with their classes."""
         survey = self._surveys[index]
         images = survey.train if labels is None else without_classes(survey.few_labels(labels, draw))
-        model = teach(images, first_model(images, survey.size if has_size else None), layers=layers).model
+        model = teach(images, first_model(images, survey.size if has_size else None), effort=effort).model
         return found_with(model, survey)
 
     def _scores(self, index: int, labels: int | None, draws: Sequence[int], *more: object) -> list[Accuracy]:
@@ -96,8 +96,8 @@ class Benchmark:
     def variants(self) -> Iterator[Row]:
         for name, more in (
             ("`train`, the first draw of 50", ()),
-            ("The same with no `--size`", (ALL_LAYERS, False)),
-            ("The same with `calibrate`", (LAST_LAYERS,)),
+            ("The same with no `--size`", (1.0, False)),
+            ("The same with `calibrate`", (QUICK,)),
         ):
             yield name, [figure(self._scores(index, 50, [0], *more)) for index in range(len(self._surveys))]
 

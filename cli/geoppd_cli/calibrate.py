@@ -13,7 +13,7 @@ from geoppd_cli.train import fitting_options, run_fitting
 @fitting_options
 @setting_option("evidence")
 def command(**options: Any) -> None:
-    """Teach only the detector's last layers, or fit the papers' contrast.
+    """Teach the detector briefly, or fit the papers' contrast.
 
     Use train, unless you need the model in half the time. Both take the same labels and options.
 

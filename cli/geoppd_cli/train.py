@@ -88,6 +88,8 @@ def _describe(summary: dict[str, Any]) -> str:
         lines.append(
             "  Learning made the network no better on these labels, so only its threshold was fitted."
         )
-    if summary["validation"]:
+    if "before" in summary["validation"]:
+        lines.append("On labels left out of this round (those that the earlier model learned flatter both):")
+    elif summary["validation"]:
         lines.append("On labels that were left out of the learning:")
     return "\n".join(lines + [_ROW.format(kind, **rates) for kind, rates in summary["validation"].items()])

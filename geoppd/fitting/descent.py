@@ -1,7 +1,6 @@
 """Adjusting the network's weights to crops of labelled ground."""
 
 from collections.abc import Callable
-from typing import NamedTuple
 
 import numpy as np
 from scipy.special import expit, softmax
@@ -16,41 +15,31 @@ _WARM_UP = 10
 _MOMENTUM, _SMOOTHING = 0.9, 0.99
 # The weight of each part of the loss, beside that on heat.
 _SHAPE_COST, _DENSITY_COST, _CLASS_COST = 0.05, 1.5, 0.5
-_HEAD_RATE, _CLASS_RATE = 0.002, 0.02
+_RATE, _HEAD_RATE, _CLASS_RATE = 0.008, 0.002, 0.02
 
 
-class Schedule(NamedTuple):
-    """The layers that learn besides the head, for how many steps, and how fast."""
-
-    layers: tuple[str, ...]
-    steps: int
-    rate: float
-
-
-def descend(start: Weights, crops: Crops, schedule: Schedule, on_step: Callable[[], None]) -> Weights:
+def descend(start: Weights, crops: Crops, steps: int, on_step: Callable[[], None]) -> Weights:
     """Muon for the layers and Adam for the head and the biases, at a rate that falls to nothing."""
     weights = {name: matrix.copy() for name, matrix in start.items()}
-    momentum = {name: np.zeros_like(weights[name]) for name in (*schedule.layers, "head")}
+    momentum = {name: np.zeros_like(matrix) for name, matrix in start.items()}
     power = {
         name: np.zeros_like(matrix if name == "head" else matrix[-1]) for name, matrix in momentum.items()
     }
     # The outputs for classes start from nothing, and have further to go.
     is_class = np.arange(weights["head"].shape[1]) % (weights["head"].shape[1] // 4) >= outputs.CLASSES
     head_rates = np.where(is_class, _CLASS_RATE, _HEAD_RATE).astype(np.float32)
-    for step in range(1, schedule.steps + 1):
+    for step in range(1, steps + 1):
         batch = Crop(*map(np.stack, zip(*(crops.draw() for _ in range(_BATCH)), strict=True)))
-        forward = Pass(weights, batch.channels, schedule.layers)
-        share = min(step / _WARM_UP, 1, 1.3 * (1 - (step - 1) / schedule.steps))
-        for name, gradient in forward.gradients(
-            loss_gradient(forward.said, batch)
-        ).items():
+        forward = Pass(weights, batch.channels)
+        share = min(step / _WARM_UP, 1, 1.3 * (1 - (step - 1) / steps))
+        for name, gradient in forward.gradients(loss_gradient(forward.said, batch)).items():
             momentum[name] += (1 - _MOMENTUM) * (gradient - momentum[name])
             by_adam = slice(None) if name == "head" else -1
             power[name] += (1 - _SMOOTHING) * (gradient[by_adam] ** 2 - power[name])
             scaled = momentum[name][by_adam] / (np.sqrt(power[name] / (1 - _SMOOTHING**step)) + 1e-6)
-            weights[name][by_adam] -= share * (head_rates if name == "head" else schedule.rate / 3) * scaled
+            weights[name][by_adam] -= share * (head_rates if name == "head" else _RATE / 3) * scaled
             if name != "head":
-                weights[name][:-1] -= share * schedule.rate * _orthogonal(momentum[name][:-1])
+                weights[name][:-1] -= share * _RATE * _orthogonal(momentum[name][:-1])
         on_step()
     return weights
 

@@ -19,7 +19,7 @@ from geoppd.fitting.fit import first_model
 from geoppd.fitting.ground import known_ground
 from geoppd.fitting.patches import FEWEST_LABELS
 from geoppd.fitting.questions import Square, propose_squares
-from geoppd.fitting.teaching import LAST_LAYERS, teach
+from geoppd.fitting.teaching import QUICK, teach
 from geoppd.labels import LabelledImage, read_labels
 from geoppd.labels.folders import is_image
 from geoppd.labels.patches import Patches
@@ -92,7 +92,7 @@ def suggest(
     )
     start = first_model(labelled or images, size, model=model)
     if model is None and sum(len(each.points) + len(each.present) for each in labelled) >= FEWEST_LABELS:
-        start = teach(labelled, start, layers=LAST_LAYERS, seed=seed).model
+        start = teach(labelled, start, effort=QUICK, seed=seed).model
     if done is None:
         complete = {each.raster.name: each.regions for each in known_ground(labelled, start)[0]}
         images = [replace(each, regions=complete.get(each.raster.name, [])) for each in images]

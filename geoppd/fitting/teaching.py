@@ -19,7 +19,7 @@ from geoppd.base.errors import InputError
 from geoppd.base.tables import fold
 from geoppd.energy.candidates import join
 from geoppd.fitting.crops import Crops, Material
-from geoppd.fitting.descent import Schedule, descend
+from geoppd.fitting.descent import descend
 from geoppd.fitting.ground import known_ground
 from geoppd.fitting.patches import FOLDS, Patch, choose_plots, read_patches
 from geoppd.fitting.scoring import heat_of, least_gain, positions, propose
@@ -28,18 +28,17 @@ from geoppd.fitting.views import View, views_of
 from geoppd.labels import LabelledImage
 from geoppd.models.proposing import MAX_CLASSES, DefaultModel, TaughtModel
 from geoppd.network import outputs
-from geoppd.network.layers import LAYERS
 from geoppd.network.runtime import Network, Weights
 from geoppd.results.matching import Accuracy
 
 Progress = Callable[[float, int], None]
 """Called with the share of the work that is done, and the number of labels in use. It may raise, to cancel."""
 
-ALL_LAYERS, LAST_LAYERS = tuple(LAYERS), ("merged_quarter", "features")
+QUICK = 1 / 3
+"""The `effort` of `calibrate`."""
 _MOST_PIXELS, _VIEWS = 10e6, 128
 # With more labels than this, two folds are enough to judge by, and each gets twice the time.
 _MANY_LABELS = 400
-_RATE = 0.008
 _BLENDS = 0.35, 0.7, 1.0
 _OVERLAPS = 0.3, 0.45, 0.6, 0.75, 0.99
 # Peaks are kept this many working pixels apart, and further where over a tenth of the objects are nearer than that.
@@ -75,13 +74,16 @@ def teach(
     first: DefaultModel,
     *,
     not_wanted: Sequence[str] = (),
-    layers: tuple[str, ...] = ALL_LAYERS,
+    effort: float = 1.0,
     steps: int | None = None,
     seed: int = 0,
     workers: int = 2,
     progress: Progress | None = None,
 ) -> Lesson:
-    """Teach `first`, which is the default model for the images' bands or a model that was taught before."""
+    """Teach `first`, which is the default model for the images' bands or a model that was taught before.
+
+    `steps` is for each fold, and `effort` scales the default number of them.
+    """
     start = _with_classes(first, images, not_wanted)
     complete, facts = known_ground(images, first)
     plots = [
@@ -95,18 +97,16 @@ def teach(
     views = list(views_of([image.raster for image in images], start, _VIEWS))
 
     folds = range(FOLDS if labels <= _MANY_LABELS else 2)
-    steps = steps or default_steps(
-        labels, is_new=start.kind != first.kind or start.classes != first.classes
-    ) // len(folds)
+    is_new = start.kind != first.kind or start.classes != first.classes
+    steps = steps or round(effort * default_steps(labels, is_new=is_new) / len(folds))
     with threadpool_limits(1), ThreadPoolExecutor(workers) as pool:
         before = list(pool.map(lambda patch: propose(patch, replace(start, threshold=LEAST_HEAT)), patches))
         material = material_of(patches, before, views, start)
-        schedule = Schedule(layers, steps, _RATE)
         report, stop = _reporter(progress, steps * len(folds), labels)
 
         def learn(left_out: int) -> Weights:
             crops = Crops(material, left_out, np.random.default_rng([seed, left_out]))
-            return descend(start.network.weights, crops, schedule, report)
+            return descend(start.network.weights, crops, steps, report)
 
         try:
             members = list(pool.map(learn, folds))
@@ -149,7 +149,7 @@ def teach(
 
 def default_steps(labels: int, *, is_new: bool = True) -> int:
     """For all the folds together. Few labels are soon learned by heart, mistakes and all."""
-    return min(400 + 4 * labels, 9000) if is_new else min(200 + labels, 400)
+    return min(300 + 4 * labels, 7000) if is_new else min(160 + labels, 320)
 
 
 _UNCHECKED = (

@@ -13,7 +13,7 @@ from geoppd.base.errors import GeoppdWarning, SettingError
 from geoppd.detection.settings import EVIDENCES
 from geoppd.fitting.contrast import fit_contrast
 from geoppd.fitting.fit import Fit, first_model
-from geoppd.fitting.teaching import ALL_LAYERS, LAST_LAYERS, Progress, teach
+from geoppd.fitting.teaching import QUICK, Progress, teach
 from geoppd.labels import read_labels
 from geoppd.vector.layers import LayerSource
 
@@ -37,7 +37,7 @@ def train(
     workers: int | None = None,
     overwrite: bool = False,
     progress: Progress | None = None,
-    _method: str = "whole",
+    _method: str = "full",
 ) -> Fit:
     """Teach the default network from labelled objects, and write a model for `detect`.
 
@@ -87,13 +87,12 @@ def train(
     first = first_model(images, size, polarity, model)
     if _method == "contrast":
         return Fit(Path(output), *fit_contrast(images, first, progress)).written()
-    layers = ALL_LAYERS if _method == "whole" else LAST_LAYERS
     unwanted = [not_wanted] if isinstance(not_wanted, str) else not_wanted
     lesson = teach(
         images,
         first,
         not_wanted=unwanted,
-        layers=layers,
+        effort=QUICK if _method == "quick" else 1.0,
         steps=steps,
         seed=seed,
         workers=workers,
@@ -106,7 +105,7 @@ def train(
 
 
 def calibrate(labelled: LayerSource, output: PathLike, *, evidence: str = "auto", **options: Any) -> Fit:
-    """Like `train`, but only the network's last layers learn, which is quicker and with many labels less accurate.
+    """Like `train`, but with a third of the learning, which is quicker and a little less accurate.
 
     Parameters
     ----------
@@ -122,4 +121,4 @@ def calibrate(labelled: LayerSource, output: PathLike, *, evidence: str = "auto"
         raise SettingError(
             f"--evidence contrast cannot honour --{refused[0].replace('_', '-')}. Leave out one."
         )
-    return train(labelled, output, _method="contrast" if evidence == "contrast" else "last layers", **options)
+    return train(labelled, output, _method="contrast" if evidence == "contrast" else "quick", **options)

@@ -3,7 +3,7 @@
 Maps are (examples, rows, columns, channels) in single precision. A convolution is one product of matrices.
 """
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -17,8 +17,8 @@ from geoppd.network.runtime import Weights
 @dataclass
 class _Map:
     values: np.ndarray
-    gradient: np.ndarray | None = None
-    """None where no weight that is being learned lies before the map."""
+    gradient: np.ndarray
+    """Empty for the input, which needs none."""
 
 
 class Pass:
@@ -30,12 +30,12 @@ class Pass:
         The outputs, as (examples, rows, columns, outputs).
     """
 
-    def __init__(self, weights: Weights, channels: np.ndarray, learned: Collection[str] = ()) -> None:
-        self._weights, self._learned = weights, learned
+    def __init__(self, weights: Weights, channels: np.ndarray) -> None:
+        self._weights = weights
         self._steps_back: list[Callable[[], None]] = []
         self._gradients: Weights = {}
         inputs = np.subtract(channels.transpose(0, 2, 3, 1), ZERO, dtype=np.float32, order="C") / STEPS
-        self._features = features(self, _Map(inputs))
+        self._features = features(self, _Map(inputs, np.empty(0)))
         count, rows, columns, _ = self._features.values.shape
         squares = self._features.values.reshape(-1, FEATURES) @ weights["head"][:-1] + weights["head"][-1]
         self.said = (
@@ -45,16 +45,13 @@ class Pass:
         )
 
     def gradients(self, of_said: np.ndarray) -> Weights:
-        """The gradient of a loss for the head and the learned layers, given its gradient for the outputs."""
+        """The gradient of a loss for every weight, given its gradient for the outputs."""
         count, rows, columns, _ = self._features.values.shape
         squares = (
             of_said.reshape(count, rows, 2, columns, -1).swapaxes(2, 3).reshape(count * rows * columns, -1)
         )
         self._record("head", self._features.values.reshape(-1, FEATURES), squares)
-        if self._features.gradient is not None:
-            np.matmul(
-                squares, self._weights["head"][:-1].T, out=self._features.gradient.reshape(-1, FEATURES)
-            )
+        self._features.gradient += (squares @ self._weights["head"][:-1].T).reshape(count, rows, columns, -1)
         while self._steps_back:
             self._steps_back.pop()()
         return self._gradients
@@ -65,15 +62,12 @@ class Pass:
         shape, taps = (*taps.shape[:3], layer.outputs), taps.reshape(-1, taps.shape[3])
         values = taps @ matrix[:-1]
         _activate(values, matrix[-1])
-        if name not in self._learned and source.gradient is None:
-            return _Map(values.reshape(shape))
         gradient = np.zeros_like(values)
 
         def step_back() -> None:
             _gate(gradient, values)
-            if name in self._learned:
-                self._record(name, taps, gradient)
-            if source.gradient is not None:
+            self._record(name, taps, gradient)
+            if source.gradient.size:
                 spread = (gradient @ matrix[:-1].T).reshape(*shape[:3], -1)
                 if layer.size == 1:
                     source.gradient += spread
@@ -87,17 +81,13 @@ class Pass:
         count, rows, columns, depth = coarse.values.shape
         blocks = count, rows, 2, columns, 2, depth
         values = np.minimum(fine.values.reshape(blocks) + coarse.values[:, :, None, :, None], CEILING)
-        if fine.gradient is None and coarse.gradient is None:
-            return _Map(values.reshape(fine.values.shape))
         gradient = np.zeros_like(values)
 
         def step_back() -> None:
             _gate(gradient.reshape(-1, depth), values.reshape(-1, depth))
-            if fine.gradient is not None:
-                fine.gradient += gradient.reshape(fine.values.shape)
-            if coarse.gradient is not None:
-                both_rows = gradient[:, :, 0] + gradient[:, :, 1]
-                coarse.gradient += both_rows[:, :, :, 0] + both_rows[:, :, :, 1]
+            both_rows = gradient[:, :, 0] + gradient[:, :, 1]
+            fine.gradient += gradient.reshape(fine.values.shape)
+            coarse.gradient += both_rows[:, :, :, 0] + both_rows[:, :, :, 1]
 
         self._steps_back.append(step_back)
         return _Map(values.reshape(fine.values.shape), gradient.reshape(fine.values.shape))

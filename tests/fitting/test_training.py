@@ -26,9 +26,13 @@ from geoppd.models.file import read_model
 from geoppd.network import outputs
 from geoppd.network.runtime import bundled_network
 from geoppd.results.matching import accuracy
+from geoppd.simulation import Scene
 from geoppd_cli.main import main
 
 PIXELS, BIRDS = colony(1)
+SHAPES = Scene(width=160, height=160, count=90, size=(5, 9)).arrays()[1]
+# The narrowest and the longest of most of those birds, in pixels.
+TRUE_SIZE = 2 * np.quantile(SHAPES[:, 3], 0.15), 2 * np.quantile(SHAPES[:, 2], 0.85)
 
 
 def two_species(seed, side=192):
@@ -58,7 +62,7 @@ def taught(tmp_path_factory):
 
 def test_labels_with_classes_and_no_size_give_a_model_that_counts_by_class_in_any_tiles(tmp_path, taught):
     assert taught["classes"] == ["shag", "skua"]
-    assert [float(length[:-1]) for length in taught["size"]] == pytest.approx([0.25, 0.45], rel=0.25)
+    assert [float(length[:-1]) for length in taught["size"]] == pytest.approx(0.05 * np.array(TRUE_SIZE), rel=0.25)
     assert min(taught["validation"]["trained"]["f1"], taught["class_accuracy"]) > 0.9
     pixels, birds, classes = two_species(2, side=288)
     image = write_image(tmp_path / "b.tif", pixels)
@@ -85,7 +89,7 @@ def test_zones_are_counted_by_class(tmp_path, taught):
 def test_going_on_from_a_model_can_mark_a_class_as_not_wanted(tmp_path, taught):
     pixels, birds, classes = two_species(2)
     image = labelled(tmp_path / "b.tif", pixels, birds, np.char.upper(classes))
-    fit = geoppd.train(image, tmp_path / "m", model=taught["output"], not_wanted=["Skua"], steps=3)
+    fit = geoppd.train(image, tmp_path / "m", model=taught["output"], not_wanted=["Skua"], steps=15)
     objects = geoppd.detect(image, model=fit)
     assert list(fit.validation) == ["before", "trained"]
     assert "class" not in objects
@@ -218,7 +222,7 @@ def test_boxes_give_the_size(tmp_path):
 def test_clicks_give_the_size_at_any_scale(tmp_path, zoom):
     image = write_image(tmp_path / "a.tif", PIXELS.repeat(zoom, 1).repeat(zoom, 2), BIRDS * zoom)
     assert [length.value / zoom for length in first_model(read_labels(image)).size_px] == pytest.approx(
-        [5, 9], rel=0.25
+        TRUE_SIZE, rel=0.25
     )
 
 

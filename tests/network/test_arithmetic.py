@@ -79,13 +79,13 @@ def test_a_convolution_agrees_with_scipy(name):
         for output in range(layer.outputs)
     ]
     expected = (np.dstack(expected) + matrix[-1]).clip(0, CEILING)[:: layer.stride, :: layer.stride]
-    got = Pass(NETWORK.weights, CHANNELS[None]).convolve(name, _Map(source)).values[0]
+    got = Pass(NETWORK.weights, CHANNELS[None]).convolve(name, _Map(source, np.empty(0))).values[0]
     np.testing.assert_allclose(got, expected, atol=1e-4)
 
 
 @pytest.mark.parametrize("name", [*LAYERS, "head"])
 def test_a_gradient_foretells_the_change_in_the_loss(name):
-    forward = Pass(NETWORK.weights, CHANNELS[None], LAYERS)
+    forward = Pass(NETWORK.weights, CHANNELS[None])
     of_said = np.random.default_rng(0).normal(size=forward.said.shape).astype(np.float32)
     gradient = forward.gradients(of_said)[name]
     step = 3e-4 * gradient / np.linalg.norm(gradient)
