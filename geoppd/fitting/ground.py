@@ -24,8 +24,9 @@ from geoppd.network.outputs import CELL
 _FACT_REACH, _CLICK_REACH, _LOOKED_REACH = 0.45, 0.75, 2.5
 # Labels are taken to be partial if so many clear objects, and this share of the labels' number, have none.
 _FEWEST_UNLABELLED, _UNLABELLED_SHARE = 10, 0.35
-# Unless those look unlike the labelled ones, by this many standard deviations: then they were left out on purpose.
-_UNLIKE = 3.0
+# Those were left out on purpose if they look unlike the labelled ones, by this many standard deviations, or if
+# less than this share of the labelled ones are clear.
+_UNLIKE, _NOTICED_SHARE = 3.0, 0.25
 _VIEWS_AN_IMAGE = 100
 
 
@@ -55,7 +56,7 @@ def _as_far_as_labelled(image: LabelledImage, model: DefaultModel) -> LabelledIm
         return image
     sure, size = replace(model, threshold=max(model.sure_evidence, model.threshold)), _size_px(image, model)
     tree, stray, nearby = KDTree(image.points), 0.0, 0.0
-    labelled, unlabelled = [], []
+    labelled, unlabelled, noticed = [], [], 0
     for view in views_of([image.raster], model, _VIEWS_AN_IMAGE):
         found = positions(view.objects(sure))
         gaps, nearest = tree.query(found * view.step)
@@ -67,11 +68,16 @@ def _as_far_as_labelled(image: LabelledImage, model: DefaultModel) -> LabelledIm
         # Clicks are often off centre, so the object's own centre stands for one where that is known.
         clicks = image.points / view.step
         clicks[nearest[is_clicked]] = found[is_clicked]
+        noticed += is_clicked.sum()
         if len(found):
             looks = _looks(view, model, np.vstack([found[~is_clicked], clicks]))
             unlabelled.append(looks[: (~is_clicked).sum()])
             labelled.append(looks[(~is_clicked).sum() :])
-    if stray + nearby <= _FEWEST_UNLABELLED or _are_unlike(np.vstack(labelled), np.vstack(unlabelled)):
+    if stray + nearby <= _FEWEST_UNLABELLED:
+        return image
+    if noticed < _NOTICED_SHARE * sum(map(len, labelled)) or _are_unlike(
+        np.vstack(labelled), np.vstack(unlabelled)
+    ):
         return image
     if nearby > max(_FEWEST_UNLABELLED, 2 * _UNLABELLED_SHARE * len(image.points)):
         return replace(image, regions=[], present=image.points, present_classes=image.classes)

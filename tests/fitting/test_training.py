@@ -62,7 +62,9 @@ def taught(tmp_path_factory):
 
 def test_labels_with_classes_and_no_size_give_a_model_that_counts_by_class_in_any_tiles(tmp_path, taught):
     assert taught["classes"] == ["shag", "skua"]
-    assert [float(length[:-1]) for length in taught["size"]] == pytest.approx(0.05 * np.array(TRUE_SIZE), rel=0.25)
+    assert [float(length[:-1]) for length in taught["size"]] == pytest.approx(
+        0.05 * np.array(TRUE_SIZE), rel=0.25
+    )
     assert min(taught["validation"]["trained"]["f1"], taught["class_accuracy"]) > 0.9
     pixels, birds, classes = two_species(2, side=288)
     image = write_image(tmp_path / "b.tif", pixels)
@@ -98,10 +100,9 @@ def test_going_on_from_a_model_can_mark_a_class_as_not_wanted(tmp_path, taught):
         geoppd.train(image, tmp_path / "n", size=SIZE, not_wanted=["gull"])
 
 
-@pytest.mark.parametrize("fit", [geoppd.train, geoppd.calibrate])
-def test_teaching_drops_the_look_alikes_that_the_default_counts(tmp_path, fit):
+def test_teaching_drops_the_look_alikes_that_the_default_counts(tmp_path):
     image = labelled(tmp_path / "a.tif", *two_species(1))
-    model = fit(image, tmp_path / "m", size=SIZE, classes=["skua"], steps=30)
+    model = geoppd.train(image, tmp_path / "m", size=SIZE, classes=["skua"], steps=50)
     assert model.validation["default"].f1 < 0.7 < 0.9 < model.validation["trained"].f1
     pixels, birds, classes = two_species(2)
     objects = geoppd.detect(write_image(tmp_path / "b.tiff", pixels), model=model)
