@@ -17,13 +17,12 @@ from geoppd.audit.stored import FORMAT_VERSION, decode, encode, mixed_samples
 from geoppd.audit.style import click_style, quadrat_style
 from geoppd.audit.subject import Subject
 from geoppd.base.destination import staged
-from geoppd.base.errors import InputError, OutputError
-from geoppd.base.presence import is_file
+from geoppd.base.errors import InputError
 from geoppd.base.tables import column_key
 from geoppd.labels.classes import class_key
 from geoppd.vector import geopackage
 from geoppd.vector.formats import SHAPEFILE_NAME_BYTES, shapefile_names
-from geoppd.vector.layers import LayerSource, list_layers, read_layer, reproject_xy, source_name
+from geoppd.vector.layers import LayerSource, read_layer, reproject_xy, source_name
 from geoppd.vector.record import AuditRecord
 from geoppd.vector.seal import is_untouched
 from geoppd.vector.writer import LayerWriter
@@ -151,27 +150,6 @@ def write_quadrats(
             write(temporary, "quadrats", rows[:1], "", True)
         write(temporary, "clicks", clicks, click_style(classes, images), True)
         write(temporary, "quadrats", rows, quadrat_style(titles, counts, classes), True)
-
-
-def check_holds_no_counts(path: Path) -> None:
-    """Refuse to write quadrats over a person's counts or clicks, which no command can make again."""
-    try:
-        names = list(list_layers(path)) if is_file(path) else []
-    except InputError:
-        return
-    for name in names:
-        if path.suffix.lower() == ".gpkg" and name.lower() not in ("quadrats", "clicks"):
-            continue
-        rows = read_layer(f"{path}:{name}", prefer=name)
-        counts = rows[
-            [title for title in rows if column_key(str(title)).partition("_")[0] == "count"]
-        ].astype("string")
-        is_counted = any(text.strip() for text in counts.fillna("").to_numpy().ravel())
-        if is_counted or (name.lower() == "clicks" and len(rows)):
-            raise OutputError(
-                f"{path} holds counts or clicks made by hand, so it is never replaced. Choose another name; "
-                f"add --extend {path} to keep them in the new sample."
-            )
 
 
 def read_quadrats(source: LayerSource, subject: Subject) -> Quadrats:

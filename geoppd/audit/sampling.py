@@ -57,7 +57,7 @@ def sample(
         A layer that geoppd wrote, or the folder of a batch's results.
     output, overwrite
         Where to write the layer `quadrats`, and whether that may replace a file. One that holds counts or
-        clicks is never replaced. A GeoPackage also gets an empty layer `clicks`.
+        clicks is moved to `set-aside/`. A GeoPackage also gets an empty layer `clicks`.
     quadrats
         How many to draw. By default 30, or 15 for each site and date of a batch, and 10 more for each rare class,
         up to 300. Ground that has room for no more is drawn in full.
@@ -91,7 +91,6 @@ def sample(
         raise OutputError(f"Cannot write quadrats as {path}. End the name in one of {', '.join(_SUFFIXES)}.")
     if image is not None and inputs[0].is_dir():
         raise SettingError(f"--image belongs to one result, and {result} is a folder. Leave it out.")
-    layer.check_holds_no_counts(path)
     subject = Subject(result)
     inputs += [site.path for site in subject.sites]
     check_destination(path, overwrite=overwrite, inputs=inputs)

@@ -321,18 +321,22 @@ def test_the_commands_lead_from_a_detection_to_a_larger_sample(tmp_path, monkeyp
     assert f"{found['more_quadrats']} quadrats" in run(advice.strip().removeprefix("geoppd "))
 
 
-@pytest.mark.parametrize("overwrite", [False, True])
 @pytest.mark.parametrize(("name", "work"), [("q.gpkg", "quadrats"), ("q.gpkg", "clicks"), ("q.shp", None)])
-def test_counts_and_clicks_are_never_replaced(colony, tmp_path, name, work, overwrite):
+def test_counts_and_clicks_are_set_aside_and_never_lost(colony, tmp_path, name, work):
     path = tmp_path / name
     geoppd.audit.sample(colony.result, path)
     geoppd.audit.sample(colony.result, path, overwrite=True)
     rows = colony.truth if work == "clicks" else geopandas.read_file(path, layer=work).assign(count=0)
     rows.to_file(path, layer=work)
     before = path.read_bytes()
-    with pytest.raises(OutputError, match=r"never replaced.*--extend"):
-        geoppd.audit.sample(colony.result, path, seed=1, overwrite=overwrite)
+    with pytest.raises(OutputError, match="--overwrite"):
+        geoppd.audit.sample(colony.result, path, seed=1)
     assert path.read_bytes() == before
+    with pytest.warns(GeoppdWarning, match="set-aside"):
+        geoppd.audit.sample(colony.result, path, seed=1, overwrite=True)
+    (aside,) = tmp_path.glob(f"set-aside/*/{name}")
+    assert aside.read_bytes() == before
+    assert len(geopandas.read_file(aside, layer=work)) == len(rows)
 
 
 def test_quadrats_are_not_a_result(colony, tmp_path):
