@@ -119,9 +119,9 @@ def test_every_kind_of_source_gives_the_same_objects(colony):
         for source in (dataset, lazy, lazy.compute()):
             pd.testing.assert_frame_equal(geoppd.detect(source, **FLAMINGOS), expected)
         masked = dataset.read([1, 2, 3], masked=True)
-    np.testing.assert_array_equal(
-        centres(geoppd.detect(masked, resolution="10cm", **FLAMINGOS)), centres(expected)
-    )
+    # In pixels, since the map's scale factor makes the file's a hair more than 10 cm, and the network's step follows.
+    from_array, from_file = (geoppd.detect(source, size=("3px", "8px")) for source in (masked, colony[0]))
+    np.testing.assert_array_equal(centres(from_array), centres(from_file))
 
 
 def test_a_south_up_image_gives_the_same_objects_even_where_they_are_doubtful(tmp_path):
