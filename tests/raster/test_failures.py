@@ -195,8 +195,4 @@ def test_an_image_of_nothing_holds_no_objects(kind):
         "one pixel": np.ones((1, 1), np.uint8),
     }[kind]
     with pytest.warns(geoppd.GeoppdWarning, match="No ground") if kind == "nan" else nullcontext():
-        objects = geoppd.detect(image, size=("4px", "8px"))
-    if len(objects) and kind == "noise":
-        assert objects.attrs["geoppd"]["summary"]["doubt"]
-        pytest.xfail("the bundled weights take strong noise that differs from band to band for objects")
-    assert len(objects) == 0
+        assert len(geoppd.detect(image, size=("4px", "8px"))) == 0
