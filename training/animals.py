@@ -44,6 +44,7 @@ SLENDER = Build((1.9, 3.3), (-0.4, 0.0), 0.6, 0.06, (0.5, 1.6), 0.7, 0.85)
 SEAL = Build((2.2, 4.2), (-0.35, 0.1), 0.55, 0.25, (0.4, 0.9), 0.3, 0.3)
 GRAZER = Build((2, 3.2), (0.1, 0.6), 0.15, 0.08, (1, 2), 0.9, 0.4)
 BUILDS = {FAMILY: 0.14, ROUND: 0.18, SITTING: 0.38, SLENDER: 0.2, SEAL: 0.15, GRAZER: 0.07}
+NESTERS = {SITTING: 0.7, ROUND: 0.3}
 SWIMMERS = {SITTING: 0.5, SLENDER: 0.45, SEAL: 0.05}
 
 
@@ -68,6 +69,11 @@ def animals(rng: Generator, canvas: np.ndarray, sun: Sun, builds: dict[Build, fl
     roughness = np.sqrt(blur(((blur(canvas, diameter / 5) - level)[..., :3] ** 2).mean(axis=2), 6))
     ground, roughness = at(level, herd.x, herd.y), at(roughness, herd.x, herd.y)
     coat = _coats(rng, herd, ground, float(np.median(brightness(level[::8, ::8]))))
+    if builds is NESTERS and rng.random() < 0.7:
+        coat = (
+            varied(rng, colour(rng, rng.uniform(0.12, 0.48), grey=1, slate=1), len(ground), 0.12)
+            * brightness(ground)[:, None]
+        )
     marks = _marks(rng, build, herd, coat)
 
     # An animal that nobody could see would only teach the network to guess.
@@ -76,18 +82,24 @@ def animals(rng: Generator, canvas: np.ndarray, sun: Sun, builds: dict[Build, fl
     for mark in marks:
         area = mark[:, 2] * mark[:, 3] * mark[:, 5] / (herd.length * herd.width)
         shown += area * (np.abs(brightness(mark[:, -4:] - ground)) - contrast)
-    visible = shown > np.maximum((2.8 if is_crowd else 3.6) * roughness, 0.14 * brightness(ground))
+    visible = shown > np.maximum(
+        (2.8 if is_crowd or builds is NESTERS else 3.6) * roughness, 0.14 * brightness(ground)
+    )
     if not visible.any():
         return NO_OBJECTS
     herd, coat, ground, count = herd.take(visible), coat[visible], ground[visible], visible.sum()
 
-    if rng.random() < 0.5 and np.median(contrast[visible] / brightness(ground)) > 0.35:
+    if (
+        builds is not NESTERS
+        and rng.random() < 0.5
+        and np.median(contrast[visible] / brightness(ground)) > 0.35
+    ):
         clutter.add_lesser_things(rng, canvas, diameter, np.median(coat, axis=0), min(count, 60) + 8)
     outline = {name: getattr(herd, name) for name in ("x", "y", "length", "width", "angle")} | {
         "squareness": rng.uniform(*build.squareness) + rng.normal(0, 0.1, count),
         "taper": build.taper * rng.uniform(0.3, 1.2) * rng.uniform(0.7, 1.1, count),
         "bend": rng.normal(0, build.bend, count),
-        "ragged": 0.26 * rng.random() ** 1.5 * rng.uniform(0.5, 1.2, count),
+        "ragged": (0.34 if builds is NESTERS else 0.26) * rng.random() ** 1.2 * rng.uniform(0.5, 1.2, count),
     }
     grain = field(rng, rng.uniform(0.6, 1.4))
     if build is not SEAL and rng.random() < 0.15:

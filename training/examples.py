@@ -19,7 +19,7 @@ _PLANTS = ("crop", "plain plants", "wild plants", "trees")
 # How the objects of each real set look, as the truth's `PALE`.
 _TONES = {"penguins": 0.0, "seals": 0.5, "trees": 0.1, "terns": 1.0}
 # What a miss costs beside a false alarm. Vague objects get less heat, and one threshold must serve for all.
-_MISS_COSTS = {"cells": 4.0, "families": 3.0, "penguins": 3.5}
+_MISS_COSTS = {"cells": 4.0, "crop": 3.0, "families": 3.0, "penguins": 3.5}
 
 
 class Example(NamedTuple):

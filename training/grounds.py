@@ -111,7 +111,7 @@ def stones(rng: Generator, sun: Sun) -> np.ndarray:
     base = canvas[::16, ::16].mean(axis=(0, 1)) * rng.uniform(0.9, 1.35)
     if rng.random() < 0.4:
         base = colour(rng, base[:3].mean(), grey=3, slate=1, sand=1)
-    smallest = log_uniform(rng, 2.2, 8)
+    smallest = log_uniform(rng, 2.2, 10)
     x, y = rng.uniform(-4, SIDE + 4, (2, int(log_uniform(rng, 0.12, 0.9) * SIDE**2 / smallest**2)))
     kept = at(field(rng, 18), x, y) + rng.normal(0, 0.5, len(x)) > rng.uniform(-2.5, 0.3)
     x, y, count = x[kept], y[kept], kept.sum()
@@ -130,7 +130,7 @@ def stones(rng: Generator, sun: Sun) -> np.ndarray:
         y=y + shift * np.sin(sun.angle) + rng.normal(0, 0.4, count),
         length=size * aspect + rim,
         width=size / aspect + rim,
-        opacity=rng.uniform(0.25, 0.95) * rng.uniform(0.3, 1, count),
+        opacity=rng.uniform(0.25, 0.8) * rng.uniform(0.3, 1, count),
         softness=1.3,
         darkens=1,
         **outline,
@@ -178,6 +178,8 @@ def soil(rng: Generator, sun: Sun, angle: float | None = None) -> np.ndarray:
     texture += rng.uniform(0, 0.13) * field(rng, log_uniform(rng, 1, 4), 12, angle)
     base = colour(rng, log_uniform(rng, 0.2, 0.6), brown=3, sand=3, grey=2, pink=1)
     canvas = _coloured(rng, np.exp(texture), base, 0.015)
+    if rng.random() < 0.55:
+        clutter.add_stubble(rng, canvas, sun)
     if rng.random() < 0.65:
         straw = colour(rng, base[:3].mean() * rng.uniform(1.2, 2), sand=2, straw=1, grey=1)
         clutter.add_lines(rng, canvas, int(log_uniform(rng, 20, 500)), rng.uniform(8, 25), straw, angle)

@@ -28,11 +28,12 @@ def plants(rng: Generator, canvas: np.ndarray, sun: Sun, row_angle: float | None
     if row_angle is None:
         points = scatter(rng, log_uniform(rng, 0.05, 1.5) * (SIDE / diameter) ** 2)
     else:
-        step = diameter * log_uniform(rng, 0.8, 2.6)
-        points = rows(rng, row_angle, max(step, diameter * log_uniform(rng, 1.3, 5)), step)
+        diameter = max(diameter * rng.uniform(0.65, 1), 4.4)
+        step = max(diameter * log_uniform(rng, 0.8, 2.8), 4.6)
+        points = rows(rng, row_angle, max(step, diameter * log_uniform(rng, 1.5, 9)), step)
     count = len(points)
     spread = rng.uniform(0.06, 0.35 if row_angle is None else 0.22)
-    size = np.clip(diameter * np.exp(rng.normal(0, spread, count)), 4.2, 20)
+    size = np.clip(diameter * np.exp(rng.normal(0, spread, count)), 3.4, 20)
     room = np.maximum(size * rng.uniform(0.6, 0.9), 4)
     kept = apart(points, room, room, np.zeros(count))
     (x, y), size = points[kept].T, size[kept]
@@ -42,8 +43,11 @@ def plants(rng: Generator, canvas: np.ndarray, sun: Sun, row_angle: float | None
     green = colour(rng, ratio * brightness(level[::8, ::8]).mean(), leaf=1)
     green[3] = max(green[3], 2 * green[0])
     tone = varied(rng, green, len(x), rng.uniform(0.03, 0.18), rng.uniform(0.01, 0.06))
-    roughness = np.sqrt(((blur(canvas, 1.6) - level)[..., :3] ** 2).mean())
-    visible = np.sqrt(((tone - ground)[:, :3] ** 2).mean(axis=1)) > max(1.2 * roughness, 0.06 * green[1])
+    # Plants show by their colour, however much the ground's tone varies.
+    greenness = np.array([-0.5, 1, -0.5, 0], np.float32)
+    visible = (tone - ground) @ greenness > max(
+        3 * ((blur(canvas, 1.2) - level) @ greenness).std(), 0.08 * green[1]
+    )
     x, y, size, tone, ground, count = (
         x[visible],
         y[visible],
@@ -54,7 +58,7 @@ def plants(rng: Generator, canvas: np.ndarray, sun: Sun, row_angle: float | None
     )
     if not count:
         return NO_OBJECTS
-    if rng.random() < 0.35:
+    if rng.random() < 0.3 and row_angle is None:
         clutter.add_lesser_things(rng, canvas, 0.8 * diameter, green, 60)
     if rng.random() < 0.6:
         _add_lifeless_things(rng, canvas, diameter, min(count, 60))
@@ -84,7 +88,7 @@ def _add_rosettes(rng: Generator, canvas: np.ndarray, sun: Sun, tone: np.ndarray
     """Leaves from one stem: a few long ones as maize has, broad ones as beet has, or many fronds."""
     count, leaves, shade = len(tone), [], []
     number = int(log_uniform(rng, 2, 12))
-    breadth, height = rng.uniform(0.22, 0.65) * min(6 / number, 1), rng.uniform(0.1, 0.6)
+    breadth, height = rng.uniform(0.22, 0.65) * min(6 / number, 1), rng.uniform(0.1, 0.9)
     for index in range(number):
         turn = index * 2 * np.pi / number + rng.normal(0, 0.3, count)
         reach = np.hypot(outline["length"] * np.cos(turn), outline["width"] * np.sin(turn))

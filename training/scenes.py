@@ -10,12 +10,13 @@ from training.layouts import NO_OBJECTS, X, Y
 
 KINDS = {
     "featureless": 0.06,
+    "on stones": 0.07,
     "families": 0.04,
     "plain plants": 0.03,
     "empty": 0.14,
     "land": 0.5,
     "afloat": 0.11,
-    "crop": 0.085,
+    "crop": 0.12,
     "wild plants": 0.07,
     "cells": 0.09,
     "thermal": 0.03,
@@ -39,6 +40,9 @@ def scene(seed: int, real_ground: np.ndarray | None = None) -> tuple[np.ndarray,
         case "plain plants":
             canvas = grounds.plain(rng, sun)
             objects = figures.plants_among_shadows(rng, canvas)
+        case "on stones":
+            canvas = grounds.stones(rng, sun)
+            objects = animals.animals(rng, canvas, sun, animals.NESTERS)
         case "empty":
             canvas, objects = grounds.natural(rng, sun), NO_OBJECTS
         case "land":
