@@ -62,7 +62,7 @@ def run_geoppd(mosaic, scratch, *options, repeats=1):
     return timing.seconds, accuracy(found.to_numpy(), mosaic.truth, mosaic.match_px).f1
 
 
-def on_real_texture(mosaic, scratch, model):
+def on_real_texture(mosaic, scratch, model, peer_names, rounds):
     print_header(f"Chinstrap, {mosaic.pixels / 1e6:.0f} Mpx", "Seconds", "Times decoding", "F1")
     quick = {
         "decoding alone": partial(run_peer, "decode", mosaic, scratch),
@@ -73,8 +73,8 @@ def on_real_texture(mosaic, scratch, model):
     slow = {"geoppd, contrast": partial(run_geoppd, mosaic, scratch, "--evidence", "contrast")}
     if model:
         slow["geoppd, trained model"] = partial(run_geoppd, mosaic, scratch, "--model", model)
-    slow |= {peer: partial(run_peer, peer, mosaic, scratch) for peer in ("blob_dog", "blob_log")}
-    results = quickest_in_turns(quick, rounds=5) | quickest_in_turns(slow, rounds=1)
+    slow |= {peer: partial(run_peer, peer, mosaic, scratch) for peer in peer_names if peer not in quick}
+    results = quickest_in_turns(quick, rounds=rounds) | quickest_in_turns(slow, rounds=1)
     for name, (taken, f1) in results.items():
         print_row(
             name, f"{taken:.2f}", f"{taken / results['decoding alone'][0]:.2f}", f"{f1:.3f}" if f1 else ""
@@ -128,12 +128,13 @@ def main():
     parts = ["real", "simulated", "flamingos"]
     parser.add_argument("--parts", nargs="+", choices=parts, default=parts)
     names = list(reversed(peers.DETECTORS))
-    parser.add_argument("--peers", nargs="*", choices=names, default=names, help="for the simulated scenes")
+    parser.add_argument("--peers", nargs="*", choices=names, default=names)
+    parser.add_argument("--rounds", type=int, default=5, help="of the quick commands on the real mosaic")
     arguments = parser.parse_args()
     arguments.scratch.mkdir(parents=True, exist_ok=True)
     real = real_mosaic(arguments.surveys, arguments.scratch, REAL_SIDE)
     if "real" in arguments.parts:
-        on_real_texture(real, arguments.scratch, arguments.model)
+        on_real_texture(real, arguments.scratch, arguments.model, arguments.peers, arguments.rounds)
     if "simulated" in arguments.parts:
         on_simulated_scenes(real, arguments.scratch, arguments.peers)
     if "flamingos" in arguments.parts:

@@ -48,7 +48,7 @@ def add_lines(
 
 def add_stubble(rng: Generator, canvas: np.ndarray, sun: Sun) -> None:
     """Last year's stalks, lying every way and far brighter than the soil."""
-    level, count = brightness(canvas[::8, ::8]).mean(), int(log_uniform(rng, 100, 800))
+    level, count = brightness(canvas[::8, ::8]).mean(), int(log_uniform(rng, 150, 800))
     canvas *= np.exp(rng.uniform(0.05, 0.22) * fractal(rng, 0.9, 0.1))[..., None]
     x, y = rng.uniform(0, SIDE, (2, count))
     width = np.minimum(0.7 + rng.exponential(rng.uniform(0.4, 1.2), count), 5)
@@ -61,7 +61,7 @@ def add_stubble(rng: Generator, canvas: np.ndarray, sun: Sun) -> None:
         "angle": rng.uniform(0, 7, count),
         "squareness": 0.7,
     }
-    straw = varied(rng, colour(rng, level * rng.uniform(1.25, 1.9), sand=3, pink=1, grey=1), count, 0.2)
+    straw = varied(rng, colour(rng, level * rng.uniform(1.3, 2.1), sand=3, pink=1, grey=1), count, 0.2)
     shade = shadows(rng, sun, rng.exponential(0.9, count), lift=0.8, opacity=rng.random(count), **outline)
     paint(canvas, shade, bodies(straw, mottle=0.08, **outline), grain=field(rng, 1))
 

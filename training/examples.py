@@ -19,7 +19,7 @@ _PLANTS = ("crop", "plain plants", "wild plants", "trees")
 # How the objects of each real set look, as the truth's `PALE`.
 _TONES = {"penguins": 0.0, "seals": 0.5, "trees": 0.1, "terns": 1.0}
 # What a miss costs beside a false alarm. Vague objects get less heat, and one threshold must serve for all.
-_MISS_COSTS = {"cells": 4.0, "crop": 3.0, "families": 3.0, "penguins": 3.5}
+_MISS_COSTS = {"cells": 4.0, "crop": 4.0, "trees": 3.0, "families": 3.0, "penguins": 3.5}
 
 
 class Example(NamedTuple):
@@ -38,7 +38,7 @@ def simulated(rng: Generator, pixels: np.ndarray, objects: np.ndarray, kind: str
         widths, lengths = np.sort(objects[:, WIDTH]), np.sort(objects[:, LENGTH])
         tail = len(objects) // 8
         elongation = max(lengths[-1 - tail] / widths[tail] * np.exp(rng.normal(0.05, 0.2)), 1)
-    has_infrared = rng.random() < (0.5 if kind in _PLANTS else 0.1)
+    has_infrared = rng.random() < (0.4 if kind in (*_PLANTS, "featureless") else 0.1)
     pixels, valid = _masked(rng, pixels)
     return _example(rng, pixels, valid, objects.copy(), kind, elongation, has_infrared)
 
@@ -74,13 +74,8 @@ def _example(
     if not valid.all():
         planes[:, ~valid] = np.nan
 
-    polarity = 0
-    if rng.random() < 0.14:
-        is_right = len(objects) and (rng.random() < 0.7 or kind in _TONES)
-        polarity = 1 if (rng.choice(objects[:, PALE]) if is_right else rng.random()) > 0.5 else -1
-        objects = objects[polarity * (objects[:, PALE] - 0.5) > -0.42]
     is_light = not is_grey and rng.random() < 0.9
-    hints = Hints(elongation, polarity, is_light, grey_level=float(rng.random() < 0.8))
+    hints = Hints(elongation, is_light, grey_level=float(rng.random() < 0.8))
 
     # Turned, mirrored and shifted against the network's lattice.
     if rng.random() < 0.5:

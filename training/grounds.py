@@ -54,7 +54,11 @@ def featureless(rng: Generator) -> np.ndarray:
     light = 1 + log_uniform(rng, 0.002, 0.2) * field(rng, log_uniform(rng, 15, 90))
     noise = field(rng, log_uniform(rng, 0.6, 2.6), log_uniform(rng, 1, 1.3))
     texture = light + log_uniform(rng, 0.003, 0.15) * noise
-    return _coloured(rng, texture, colour(rng, log_uniform(rng, 0.05, 0.7), grey=4, sea=1, sand=1), 0.002)
+    canvas = _coloured(rng, texture, colour(rng, log_uniform(rng, 0.05, 0.7), grey=4, sea=1, sand=1), 0.002)
+    if rng.random() < 0.5:  # Each band has its own noise.
+        scale = log_uniform(rng, 0.4, 1.8)
+        canvas *= 1 + log_uniform(rng, 0.01, 0.2) * np.dstack([field(rng, scale) for _ in range(4)])
+    return canvas
 
 
 def mottled(rng: Generator, sun: Sun) -> np.ndarray:
@@ -178,7 +182,7 @@ def soil(rng: Generator, sun: Sun, angle: float | None = None) -> np.ndarray:
     texture += rng.uniform(0, 0.13) * field(rng, log_uniform(rng, 1, 4), 12, angle)
     base = colour(rng, log_uniform(rng, 0.2, 0.6), brown=3, sand=3, grey=2, pink=1)
     canvas = _coloured(rng, np.exp(texture), base, 0.015)
-    if rng.random() < 0.55:
+    if rng.random() < 0.75:
         clutter.add_stubble(rng, canvas, sun)
     if rng.random() < 0.65:
         straw = colour(rng, base[:3].mean() * rng.uniform(1.2, 2), sand=2, straw=1, grey=1)

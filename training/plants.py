@@ -28,9 +28,9 @@ def plants(rng: Generator, canvas: np.ndarray, sun: Sun, row_angle: float | None
     if row_angle is None:
         points = scatter(rng, log_uniform(rng, 0.05, 1.5) * (SIDE / diameter) ** 2)
     else:
-        diameter = max(diameter * rng.uniform(0.65, 1), 4.4)
+        diameter = max(diameter * rng.uniform(0.55, 0.95), 4.2)
         step = max(diameter * log_uniform(rng, 0.8, 2.8), 4.6)
-        points = rows(rng, row_angle, max(step, diameter * log_uniform(rng, 1.5, 9)), step)
+        points = rows(rng, row_angle, max(step, diameter * log_uniform(rng, 2, 11)), step)
     count = len(points)
     spread = rng.uniform(0.06, 0.35 if row_angle is None else 0.22)
     size = np.clip(diameter * np.exp(rng.normal(0, spread, count)), 3.4, 20)
@@ -42,11 +42,13 @@ def plants(rng: Generator, canvas: np.ndarray, sun: Sun, row_angle: float | None
     ratio = log_uniform(rng, 0.55, 1.6) if is_leafy else log_uniform(rng, 0.35, 1.15)
     green = colour(rng, ratio * brightness(level[::8, ::8]).mean(), leaf=1)
     green[3] = max(green[3], 2 * green[0])
+    if row_angle is not None:  # Thin young leaves let the soil show through.
+        green += rng.uniform(0, 0.6) * (level[::8, ::8].mean(axis=(0, 1)) - green)
     tone = varied(rng, green, len(x), rng.uniform(0.03, 0.18), rng.uniform(0.01, 0.06))
     # Plants show by their colour, however much the ground's tone varies.
     greenness = np.array([-0.5, 1, -0.5, 0], np.float32)
     visible = (tone - ground) @ greenness > max(
-        3 * ((blur(canvas, 1.2) - level) @ greenness).std(), 0.08 * green[1]
+        3 * ((blur(canvas, 1.2) - level) @ greenness).std(), 0.06 * green[1]
     )
     x, y, size, tone, ground, count = (
         x[visible],

@@ -31,6 +31,8 @@ class ProposalEvidence(Evidence):
     network: Network
     hints: Hints
     longest: float
+    polarity: int
+    """1 to keep only objects that are paler than the ground, -1 for darker ones, and 0 for both."""
 
     @property
     def margin(self) -> int:
@@ -55,7 +57,7 @@ class ProposalEvidence(Evidence):
             **_classes(said[:, outputs.CLASSES :]),
         )
         inside = (x >= window.left) & (x < window.right) & (y >= window.top) & (y < window.bottom)
-        return found.compress(inside & (self.hints.polarity * said[:, outputs.PALE] > -_WRONG_TONE))
+        return found.compress(inside & (self.polarity * said[:, outputs.PALE] > -_WRONG_TONE))
 
     def strengths(self, planes: np.ndarray, window: Window) -> np.ndarray:
         """Each candidate's heat on its pixel for the shape most like its own, and less for other shapes and nearby."""

@@ -15,6 +15,8 @@ from geoppd.network.layers import OBJECT_PX
 from geoppd.network.runtime import Network
 
 SIDE = 64
+INHERITED = [outputs.SIZE, outputs.STRETCH_COS, outputs.STRETCH_SIN, outputs.PALE]
+"""Clicks say nothing of these outputs, so the word of the network that teaching starts from stands."""
 # A crop is standardised with this much more ground around it, as it would be in a whole image.
 _RIM = 16
 _CELLS = SIDE // outputs.CELL
@@ -45,7 +47,7 @@ class Material(NamedTuple):
     candidates
         For each patch, the x and y of whatever the first model finds there.
     first
-        The network that teaching starts from. Clicks say nothing of ellipses, so its word on those stands.
+        The network that teaching starts from.
     empty_heat
         Unlabelled ground is taken to be empty where that network's heat is below this.
     unlabelled
@@ -129,9 +131,8 @@ class Crops:
 
         sight = self._material.first.look(seen)
         rows, columns = np.nonzero(owner >= 0)
-        wanted[rows, columns, outputs.SIZE : outputs.DENSITY] = sight.outputs_at(rows, columns)[
-            :, outputs.SIZE : outputs.DENSITY
-        ]
+        wanted = np.dstack([wanted, np.zeros_like(sight.heat)])
+        wanted[rows[:, None], columns[:, None], INHERITED] = sight.outputs_at(rows, columns)[:, INHERITED]
         weight = known[_RIM:-_RIM:2, _RIM:-_RIM:2].astype(np.float32)
         if self._material.empty_heat:
             is_empty = (ndimage.maximum_filter(sight.heat, 5) < self._material.empty_heat) & (sight.heat > 0)

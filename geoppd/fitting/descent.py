@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 from scipy.special import expit, softmax
 
-from geoppd.fitting.crops import Crop, Crops
+from geoppd.fitting.crops import INHERITED, Crop, Crops
 from geoppd.network import outputs
 from geoppd.network.gradients import Pass
 from geoppd.network.runtime import Weights
@@ -45,7 +45,7 @@ def descend(start: Weights, crops: Crops, steps: int, on_step: Callable[[], None
 
 
 def loss_gradient(said: np.ndarray, batch: Crop) -> np.ndarray:
-    """Of cross-entropy for heat, density and class, and of distance for the ellipse."""
+    """Of cross-entropy for heat, density and class, and of distance for the ellipse and the tone."""
     gradient, heat = np.zeros_like(said), batch.wanted[..., outputs.HEAT]
     gradient[..., outputs.HEAT] = batch.weight * (expit(said[..., outputs.HEAT]) - heat)
     density = expit(said[..., outputs.DENSITY]) - batch.wanted[..., outputs.DENSITY]
@@ -53,11 +53,10 @@ def loss_gradient(said: np.ndarray, batch: Crop) -> np.ndarray:
 
     near = np.nonzero((heat > 0.3) & (batch.weight > 0))
     said, kind, pull = said[near], batch.kind[near], gradient[near]
-    shape = slice(outputs.SIZE, outputs.DENSITY)
-    pull[:, shape] = (
+    pull[:, INHERITED] = (
         _SHAPE_COST
         * heat[near][:, None]
-        * ((said[:, shape] - batch.wanted[near][:, shape]) / 0.15).clip(-1, 1)
+        * ((said[:, INHERITED] - batch.wanted[near][:, INHERITED]) / 0.15).clip(-1, 1)
     )
     if classes := said.shape[1] - outputs.CLASSES:
         error = softmax(said[:, outputs.CLASSES :], axis=1) - (kind[:, None] == np.arange(classes))

@@ -60,14 +60,19 @@ class DefaultModel(Model):
 
     def hints(self, raster: Raster) -> Hints:
         level = float(np.abs(self.weights[0]).sum()) if raster.dtype.kind in "iu" else 0.0
-        return Hints(
-            self.size.length.value / self.size.width.value, _SIGNS[self.polarity], self.is_light, level
-        )
+        return Hints(self.size.length.value / self.size.width.value, self.is_light, level)
 
     def evidence(self, raster: Raster) -> ProposalEvidence:
         _, (width, length) = self.working_scale(raster.grid)
         shapes = discretise(width, length, ring=1)
-        return ProposalEvidence(shapes, self.threshold, self.network, self.hints(raster), self.reach(length))
+        return ProposalEvidence(
+            shapes,
+            self.threshold,
+            self.network,
+            self.hints(raster),
+            self.reach(length),
+            _SIGNS[self.polarity],
+        )
 
     def doubt(self, count: int, sure: int) -> str | None:
         if count == 0:

@@ -13,13 +13,13 @@ from geoppd.base.jit import kernel
 
 CHANNELS = 16
 """For each cell of 2 x 2 pixels: their brightness against near and wide ground (4 + 4), the mean of each colour
-plane (5), whether the cell is valid, and the two hints."""
+plane (5), whether the cell is valid, the elongation, and one that is spare."""
 COLOUR_PLANES = 5
 ZERO, STEPS = 128, 31
 """A channel's byte is ``ZERO + STEPS * value``, for values between -4 and 4."""
 
 _SQUARE = 8
-_COLOUR, VALID, _ELONGATION, _POLARITY = 8, 13, 14, 15
+_COLOUR, VALID, _ELONGATION = 8, 13, 14
 # Smoothing weights over squares: about three objects across, and about ten.
 _NEAR = np.array([1, 2, 1], np.float32)
 _WIDE = (6 - np.abs(np.arange(-5, 6))).astype(np.float32)
@@ -36,8 +36,6 @@ class Hints(NamedTuple):
     ----------
     elongation
         The longest length over the narrowest width.
-    polarity
-        1 if only bright objects are wanted, -1 if only dark ones, and otherwise 0.
     is_light
         Whether 0 in the first plane is black. It is in a colour picture, and not in a thermal one or an index.
     grey_level
@@ -45,7 +43,6 @@ class Hints(NamedTuple):
     """
 
     elongation: float = 2.0
-    polarity: int = 0
     is_light: bool = False
     grey_level: float = 0.0
 
@@ -63,7 +60,6 @@ def channels(planes: np.ndarray, hints: Hints) -> np.ndarray:
     out = np.full((CHANNELS, planes.shape[1] // 2, planes.shape[2] // 2), ZERO, np.uint8)
     _fill(planes, _FAINT_SHARE * hints.is_light, float(hints.grey_level), out)
     out[_ELONGATION] = ZERO + round(STEPS * min(1.5 * math.log(hints.elongation / 2), 2))
-    out[_POLARITY] = ZERO + STEPS * hints.polarity
     return out
 
 

@@ -58,7 +58,7 @@ def test_contrast_finds_a_mix_that_no_single_band_shows(tmp_path):
     image = write_image(
         tmp_path / "a.tif", np.stack([blotches + 0.3 * PIXELS[0], blotches]).astype("float32"), BIRDS
     )
-    fit = geoppd.calibrate(image, tmp_path / "m", size=SIZE, evidence="contrast")
+    fit = geoppd.calibrate(image, tmp_path / "m", size=SIZE, evidence="contrast", patches="all")
     assert list(fit.validation) == ["contrast"]
     np.testing.assert_allclose(fit.model.weights[0], [-0.5, 0.5], atol=0.03)
     assert accuracy(centres(geoppd.detect(image, model=fit)), BIRDS, 3).f1 > 0.9

@@ -175,7 +175,7 @@ def test_crops_keep_labels_on_their_objects_and_hide_the_fold_that_is_left_out(t
 def test_unknown_ground_pulls_on_nothing():
     rng = np.random.default_rng(0)
     weight = (rng.random((2, 8, 8)) < 0.5).astype(np.float32)
-    batch = Crop(None, rng.random((2, 8, 8, outputs.PALE)), weight, rng.integers(-1, 2, (2, 8, 8)))
+    batch = Crop(None, rng.random((2, 8, 8, outputs.CLASSES)), weight, rng.integers(-1, 2, (2, 8, 8)))
     gradient = loss_gradient(rng.normal(size=(2, 8, 8, outputs.CLASSES + 2)), batch)
     np.testing.assert_array_equal(gradient.any(axis=3), weight > 0)
 

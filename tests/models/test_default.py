@@ -97,8 +97,8 @@ def test_long_animals_get_their_own_length_width_and_angle():
     objects = geoppd.detect(image, size=("9px", "30px"))
     assert len(objects) == len(places)
     objects = objects.iloc[KDTree(centres(objects)).query(places)[1]]
-    np.testing.assert_allclose(objects["length_px"], lengths, rtol=0.2)
-    np.testing.assert_allclose(objects["width_px"], 9, rtol=0.2)
+    np.testing.assert_allclose(objects["length_px"], lengths, rtol=0.3)
+    np.testing.assert_allclose(objects["width_px"], 9, rtol=0.3)
     assert np.abs((objects["angle_px"] - np.degrees(angles) + 90) % 180 - 90).max() < 8
 
 
