@@ -43,7 +43,7 @@ _BLENDS = 0.35, 0.7, 1.0
 _OVERLAPS = 0.3, 0.45, 0.6, 0.75, 0.99
 # Peaks are kept this many working pixels apart, and further where over a tenth of the objects are nearer than that.
 _PARTING, _HEAPED_PARTING = 4.5, 6.0
-_FEW_LABELS, _POOR_F1 = 30, 0.6
+_FEW_LABELS, _POOR_F1, _POOR_CLASS_SHARE = 30, 0.6, 0.3
 
 
 class Lesson(NamedTuple):
@@ -136,7 +136,9 @@ def teach(
         "trained": ranking.accuracy(threshold),
     }
     threshold = round(for_whole_images(threshold, ranking, views, model), 4)
-    model = replace(model, threshold=threshold, warning=_warning(ranking.checked, validation["trained"]))
+    model = replace(
+        model, threshold=threshold, warning=_warning(ranking, threshold, model, validation["trained"])
+    )
     named = (ranking.heat > threshold) & (ranking.true_kind >= 0)
     return Lesson(
         model,
@@ -158,13 +160,20 @@ _UNCHECKED = (
 )
 
 
-def _warning(checked: int, accuracy: Accuracy) -> str | None:
+def _warning(ranking: Ranking, threshold: float, model: TaughtModel, accuracy: Accuracy) -> str | None:
     if accuracy.f1 < _POOR_F1:
         return (
             f"The model is poor: F1 was {accuracy.f1:.2f} on labels that it had not learned from. Check that every "
             "object in the patches is labelled, and add the squares that geoppd suggest proposes."
         )
-    if checked < _FEW_LABELS:
+    for kind, name in enumerate(model.learned_classes):
+        named = ranking.kind[(ranking.heat > threshold) & (ranking.true_kind == kind)]
+        if len(named) and (named == kind).mean() < _POOR_CLASS_SHARE:
+            return (
+                f"The model is poor at the class {name}: it named {(named == kind).sum()} of {len(named)} rightly "
+                "on labels that it had not learned from. Label more of them, or join classes with --merge."
+            )
+    if (checked := ranking.checked) < _FEW_LABELS:
         return f"The model was checked on only {checked} labels, which is too few to trust. Label about fifty or more."
     return None
 

@@ -20,7 +20,7 @@ from geoppd.raster import Raster
 # A working grid is chosen so that objects are about this many of its pixels long.
 _OBJECT_LENGTH = 8
 _CHUNK_PIXELS = 512 * 1024
-_TILED_CACHE_BYTES = 64 << 20
+_TILED_CACHE_BYTES = 96 << 20
 # A working pixel is masked when more than this part of it is, and is otherwise the mean of the rest.
 _MAX_MASKED_SHARE = 0.4
 
@@ -30,6 +30,8 @@ class _Chunk(NamedTuple):
     """Binned; None if no pixel is valid."""
     valid: bytes | None = None
     """The image's own pixels as compressed bits; None if all are alike."""
+    is_mixed: bool = True
+    """If not, `planes` are still the image's bands."""
 
 
 class WorkingGrid:
@@ -57,8 +59,12 @@ class WorkingGrid:
         rows = _round_up(_round_up(max(_CHUNK_PIXELS // columns, 1), min(block_rows, 1024)), self._bin_y)
         self._chunk_shape = rows // self._bin_y, columns // self._bin_x
         chunks = (math.ceil(rows_kept * self.step[1] / rows) + 1) * math.ceil(width / columns)
+        band_bytes, plane_bytes = len(raster.bands) * raster.dtype.itemsize, 4 * len(self.weights)
+        # Where nothing is binned, bytes of colour take a quarter of the room of their planes.
+        self._mixes_late = self._bin_x == self._bin_y == 1 and band_bytes < plane_bytes
         if not striped:  # Tiles are cheap to decode again, so memory need not grow with the width.
-            chunks = min(chunks, _TILED_CACHE_BYTES // (4 * len(self.weights) * math.prod(self._chunk_shape)))
+            pixel_bytes = band_bytes if self._mixes_late else plane_bytes
+            chunks = min(chunks, _TILED_CACHE_BYTES // (pixel_bytes * math.prod(self._chunk_shape)))
         self._chunks: Memo[Window, _Chunk] = Memo(max(chunks, 4))
 
     def read(self, window: Window) -> np.ndarray:
@@ -118,11 +124,12 @@ class WorkingGrid:
     def _read_binned(self, window: Window) -> np.ndarray:
         planes = np.empty((len(self.weights), *window.shape), np.float32)
         chunks = list(window.cells(*self._chunk_shape))
-        for chunk, (values, _) in zip(chunks, self._chunks.values(chunks, self._decode), strict=True):
+        for chunk, kept in zip(chunks, self._chunks.values(chunks, self._decode), strict=True):
             shared = chunk.intersection(window)
-            planes[:, *shared.slices_in(window)] = (
-                np.nan if values is None else values[:, *shared.slices_in(chunk)]
-            )
+            values = np.nan if kept.planes is None else kept.planes[:, *shared.slices_in(chunk)]
+            if not kept.is_mixed:
+                values = _mix_and_bin(np.ascontiguousarray(values), self.weights, 1, 1)
+            planes[:, *shared.slices_in(window)] = values
         return planes
 
     def _decode(self, chunk: Window) -> _Chunk:
@@ -131,6 +138,8 @@ class WorkingGrid:
         wanted = Window(top * bin_y, left * bin_x, bottom * bin_y, right * bin_x)
         window = wanted.intersection(self.raster.grid.window)
         values, valid = self.raster.read(window)
+        if valid is None and self._mixes_late:
+            return _Chunk(values, is_mixed=False)
         if valid is None:
             return _Chunk(_mix_and_bin(values, self.weights, bin_y, bin_x))
         if not valid.any():

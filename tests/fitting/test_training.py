@@ -119,6 +119,12 @@ def test_a_network_that_learning_spoils_is_not_kept(tmp_path, monkeypatch):
     assert accuracy(centres(geoppd.detect(tmp_path / "a.tif", model=fit, solver="mbc")), BIRDS, 3).f1 > 0.95
 
 
+def test_a_class_that_was_not_learned_is_named(tmp_path, monkeypatch):
+    monkeypatch.setattr(teaching, "descend", lambda start, *_: start)
+    with pytest.warns(GeoppdWarning, match="poor at the class skua: it named 0 of"):
+        geoppd.train(labelled(tmp_path / "a.tif", *two_species(1)), tmp_path / "m", size=SIZE)
+
+
 def test_too_few_labels_are_said_when_teaching_and_beside_every_count(tmp_path):
     image = write_image(tmp_path / "a.tif", PIXELS, BIRDS)
     with pytest.warns(GeoppdWarning, match="too few to trust"):
