@@ -24,6 +24,7 @@ _SIGNS = {"auto": 0, "bright": 1, "dark": -1}
 _LENGTH_LEEWAY = 1.8
 # The default doubts its count unless this share of the objects have this much heat.
 _SURE_SHARE, _SURE_HEAT = 0.4, 0.7
+_FAINT_LEVELS = 3
 _TEACH = "Look at a --preview and check --size, or teach it from about fifty clicks with geoppd train."
 
 
@@ -60,6 +61,8 @@ class DefaultModel(Model):
 
     def hints(self, raster: Raster) -> Hints:
         level = float(np.abs(self.weights[0]).sum()) if raster.dtype.kind in "iu" else 0.0
+        # JPEG leaves blocks of a few grey levels on flat ground, which in colour the light already outweighs.
+        level *= 1 if self.is_light else _FAINT_LEVELS
         return Hints(self.size.length.value / self.size.width.value, self.is_light, level)
 
     def evidence(self, raster: Raster) -> ProposalEvidence:

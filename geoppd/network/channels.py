@@ -39,7 +39,7 @@ class Hints(NamedTuple):
     is_light
         Whether 0 in the first plane is black. It is in a colour picture, and not in a thermal one or an index.
     grey_level
-        The step to which the first plane was rounded, or 0.
+        Differences this small in the first plane come from its storage, and are not magnified.
     """
 
     elongation: float = 2.0

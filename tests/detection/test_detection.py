@@ -189,7 +189,7 @@ def test_flat_ground_and_pure_noise_hold_nothing(evidence, noise, shape):
 
 
 @pytest.mark.parametrize("polarity", ["bright", "dark"])
-@pytest.mark.parametrize("quality", [None, falls_short(75, reason="up to 7 objects in a megapixel")])
+@pytest.mark.parametrize("quality", [None, 75])
 def test_grey_levels_and_jpeg_blocks_on_calm_water_are_not_objects(tmp_path, polarity, quality):
     noise = np.random.default_rng(1).normal(size=(1024, 1024))
     swell = ndimage.gaussian_filter(noise, 25)
