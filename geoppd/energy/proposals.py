@@ -67,17 +67,16 @@ class ProposalEvidence(Evidence):
             marks[:, None] - _marks(found["major"], found["minor"], found["angle"]), axis=2
         )
         heat = self.threshold * (1 - np.log1p(found["energy"]))
-        strength = (heat * np.exp(_MISFIT_COST * (misfit.min(axis=0) - misfit))).astype(np.float32)
+        likeness = np.exp(_MISFIT_COST * (misfit.min(axis=0) - misfit))
         table = np.zeros((len(marks), window.height + 2, window.width + 2), np.float32)
         x, y = found["x"] - window.left + 1, found["y"] - window.top + 1
         for down, right in np.ndindex(3, 3):
             ys, xs = y.astype(int) + down - 1, x.astype(int) + right - 1
             further = (xs + 0.5 - x) ** 2 + (ys + 0.5 - y) ** 2 - (x % 1 - 0.5) ** 2 - (y % 1 - 0.5) ** 2
             # Of two pixels on opposite sides, only one can then pass the threshold, so no candidate holds two objects.
-            nearness = self.threshold**further
-            np.maximum.at(
-                table, (np.arange(len(marks))[:, None], ys, xs), strength * nearness.astype(np.float32)
-            )
+            # A faint candidate has as many shapes above the threshold as a clear one, or it would seldom be born.
+            strength = self.threshold + (heat - self.threshold) * (2 * likeness * 0.5**further - 1)
+            np.maximum.at(table, (np.arange(len(marks))[:, None], ys, xs), strength.astype(np.float32))
         return table[:, 1:-1, 1:-1] * ~np.isnan(planes[0, MARGIN:-MARGIN, MARGIN:-MARGIN])
 
     def _units(self, planes: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:

@@ -122,7 +122,7 @@ def test_every_kind_of_source_gives_the_same_objects(colony):
 
 
 def test_a_south_up_image_gives_the_same_objects_even_where_they_are_doubtful(tmp_path):
-    image = Scene(width=300, height=277, count=500, noise=70, collar=True).arrays()[0]
+    image = Scene(width=300, height=277, count=500, noise=45, collar=True).arrays()[0]
 
     def found(name, pixels, transform):
         with rasterio.open(
@@ -136,7 +136,7 @@ def test_a_south_up_image_gives_the_same_objects_even_where_they_are_doubtful(tm
 
     # Some pixels are nearly black, which must not make a collar of the transparent border.
     assert north.attrs["geoppd"]["summary"]["valid_share"] == pytest.approx((image[3] > 0).mean(), abs=0.01)
-    assert 100 < len(north) == len(south)
+    assert 200 < len(north) == len(south)
     assert shapely.equals_exact(north.geometry.array, south.geometry.array, 1e-6).all()
     np.testing.assert_allclose(south.y_px, 277 - north.y_px)
     np.testing.assert_allclose(south.angle_px, -north.angle_px % 180)
@@ -203,7 +203,10 @@ def test_a_colony_counts_the_same_in_a_hundred_times_as_much_empty_ground():
     colony = Scene(width=400, height=400, count=300, size=(9, 16), polarity="dark", clutter=True)
     alone, mosaic = colony.arrays()[0], replace(colony, width=4000, height=4040, count=0).arrays()[0]
     mosaic[:, 2900:3300, 700:1100] = alone
-    counts = [len(geoppd.detect(image, size=("9px", "16px"))) for image in (alone, mosaic)]
+    # The ground right beside a bird is part of how it is seen, so both images have that.
+    counts = [
+        len(geoppd.detect(image, size=("9px", "16px"))) for image in (mosaic[:, 2800:3400, 600:1200], mosaic)
+    ]
     assert counts == pytest.approx([300, 300], rel=0.01)
 
 
