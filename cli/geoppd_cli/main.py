@@ -9,14 +9,13 @@ import sys
 import threading
 import warnings
 from importlib import import_module
-from importlib.metadata import version
 from typing import Any
 
 import click
 
 from geoppd import GeoppdError, __version__
 from geoppd.base.file_names import without_secrets
-from geoppd.base.libraries import explaining_missing_runtime
+from geoppd.base.libraries import explaining_missing_runtime, library_versions
 
 # Each names a module of this package that defines `command`. Those modules import the library inside their
 # functions, which keeps `--help` quick.
@@ -34,8 +33,6 @@ COMMANDS = (
     "select",
     "info",
 )
-
-_DEPENDENCIES = ("numpy", "numba", "dask", "rasterio", "pyogrio", "geopandas", "shapely", "onnxruntime")
 
 
 class _Commands(click.Group):
@@ -72,8 +69,8 @@ class _Commands(click.Group):
 
 def _show_versions(ctx: click.Context, _: click.Parameter, wanted: bool) -> None:
     if wanted:
-        for name in ("geoppd", *_DEPENDENCIES):
-            click.echo(f"{name} {version(name)}")
+        for name, version in ({"geoppd": __version__} | library_versions()).items():
+            click.echo(f"{name} {version}")
         ctx.exit()
 
 

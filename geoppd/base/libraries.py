@@ -1,9 +1,24 @@
-"""Libraries that are installed, but cannot be loaded."""
+"""The libraries in use: their versions, and why one cannot be loaded."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from functools import cache
+from importlib import metadata
+from platform import python_version
 
 from geoppd.base.errors import GeoppdError
+
+_LIBRARIES = ("numpy", "numba", "dask", "rasterio", "pyogrio", "geopandas", "shapely", "onnxruntime")
+
+
+@cache
+def library_versions() -> dict[str, str]:
+    """Of Python and of the libraries that bear on a result, without importing them."""
+    versions = {"Python": python_version()}
+    for name in _LIBRARIES:
+        with suppress(metadata.PackageNotFoundError):  # Another build may have another name.
+            versions[name] = metadata.version(name)
+    return versions
 
 
 @contextmanager

@@ -8,6 +8,7 @@ import msgspec
 import numpy as np
 
 from geoppd._version import __version__
+from geoppd.base.libraries import library_versions
 from geoppd.detection.fingerprints import model_digest
 from geoppd.detection.inputs import image_record
 from geoppd.detection.run import Run
@@ -50,10 +51,12 @@ def summary_of(run: Run) -> Summary:
 def record_of(run: Run) -> DetectionRecord:
     """What is stored with a result so that it can be understood and reproduced."""
     settings = {name: _plain(value) for name, value in vars(run.settings).items()}
-    layers = (layer and layer.record for layer in (run.settings.zones, run.settings.exclude))
+    zones, exclude = (layer and layer.record for layer in (run.settings.zones, run.settings.exclude))
     model = model_digest(run.settings.model)
     image = msgspec.structs.replace(image_record(run.raster), bend=run.raster.grid.bend)
-    return DetectionRecord(__version__, image, settings, model, summary_of(run), *layers)
+    return DetectionRecord(
+        __version__, image, settings, model, summary_of(run), zones, exclude, libraries=library_versions()
+    )
 
 
 def saw_no_ground(summary: Summary) -> bool:

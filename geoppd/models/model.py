@@ -7,7 +7,7 @@ import math
 import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, field, fields, replace
 from typing import Annotated, Any, ClassVar, Self
 
 import numpy as np
@@ -18,6 +18,7 @@ from geoppd.base.errors import GeoppdWarning, InputError, SettingError
 from geoppd.base.units import ObjectSize
 from geoppd.energy.evidence import Evidence
 from geoppd.raster import PixelGrid, Raster
+from geoppd.vector.record import Fitting
 
 # Resampling blurs and takes time, so a step this close to a power of two is rounded to it.
 _SNAP_OCTAVES = 0.1
@@ -47,6 +48,8 @@ class Model(ABC):
         For a fitted model whose size was given in pixels, that size. It serves on images with no scale.
     origin
         The name and SHA-256 of the file that the model came from.
+    fitting
+        What that file says of its labels and validation.
     """
 
     kind: ClassVar[str]
@@ -68,6 +71,7 @@ class Model(ABC):
     bands: tuple[str, ...] = ()
     size_px: ObjectSize | None = None
     origin: tuple[str, str] | None = None
+    fitting: Fitting | None = field(default=None, compare=False)
 
     @abstractmethod
     def step(self, width_px: float, length_px: float) -> float:
@@ -82,7 +86,7 @@ class Model(ABC):
         return None
 
     def values(self) -> dict[str, Any]:
-        return {field.name: getattr(self, field.name) for field in fields(self)}
+        return {each.name: getattr(self, each.name) for each in fields(self)}
 
     @property
     def classes(self) -> tuple[str | None, ...]:
@@ -163,7 +167,8 @@ class Model(ABC):
         """What a run's summary says of the model."""
         weights = zip(raster.bands, self.weights[0], strict=True)
         return {
-            "model": self.origin and {"name": self.origin[0], "sha256": self.origin[1]},
+            "model": self.origin
+            and {"name": self.origin[0], "sha256": self.origin[1], "fitting": self.fitting},
             "size": [str(length) for length in self.size],
             "polarity": self.polarity,
             "evidence": self.kind,

@@ -26,9 +26,26 @@ class ImageRecord(Struct, frozen=True, omit_defaults=True):
     bend: list[list[list[float]]] | None = None
 
 
-class ModelRecord(Struct, frozen=True):
+class Rates(Struct, frozen=True):
+    precision: float
+    recall: float
+    f1: float
+    count_error: float
+
+
+class Fitting(Struct, frozen=True, omit_defaults=True):
+    """What a model's file says of how it fared. See `geoppd.fitting.fit.Fit`."""
+
+    labels: int | None = None
+    validation: dict[str, Rates] = {}
+    learned_share: float | None = None
+    class_accuracy: float | None = None
+
+
+class ModelRecord(Struct, frozen=True, omit_defaults=True):
     name: str
     sha256: str
+    fitting: Fitting | None = None
 
 
 class Summary(Struct, frozen=True):
@@ -72,6 +89,7 @@ class DetectionRecord(Struct, frozen=True, omit_defaults=True):
     summary: Summary
     zones: ZonesRecord | None = None
     exclude: ZonesRecord | None = None
+    libraries: dict[str, str] | None = None
 
     @property
     def resolution(self) -> str | None:

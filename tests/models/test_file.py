@@ -30,11 +30,13 @@ COMMON = {
 RELEASED = Path(__file__).parents[1] / "released" / "0.1.0" / "models" / "network.model"
 MODEL = HeatModel(onnx=read_model(RELEASED).onnx, **COMMON)
 CONTRAST = ContrastModel(object_px=6.7, ring=2.5, variance_floor=4.0, size_factors=(1.2, 0.9), **COMMON)
+RATES = {"precision": 0.9, "recall": 0.8, "f1": 0.85, "count_error": -0.11}
+FITTING = {"labels": 48, "validation": {"network": RATES}}
 
 
 @pytest.fixture
 def model(tmp_path):
-    write_model(MODEL, tmp_path / "birds.model", {})
+    write_model(MODEL, tmp_path / "birds.model", FITTING)
     return tmp_path / "birds.model"
 
 
@@ -55,7 +57,9 @@ def test_a_run_records_its_model(model, image):
     objects = geoppd.detect(image, model=model)
     assert accuracy(centres(objects), BIRDS, 3).f1 > 0.95
     recorded = objects.attrs["geoppd"]["summary"]["model"]
-    assert recorded == {"name": "birds.model", "sha256": hashlib.sha256(model.read_bytes()).hexdigest()}
+    sha256 = hashlib.sha256(model.read_bytes()).hexdigest()
+    assert recorded == {"name": "birds.model", "sha256": sha256, "fitting": FITTING}
+    assert objects.attrs["geoppd"]["libraries"]["numpy"] == np.__version__
 
 
 def test_size_is_kept_on_the_ground(tmp_path, model):
