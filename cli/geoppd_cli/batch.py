@@ -10,7 +10,7 @@ import click
 import geoppd
 from geoppd.base.file_names import without_secrets
 from geoppd_cli.count import describe_classes
-from geoppd_cli.options import given, json_option, survey_options
+from geoppd_cli.options import given, json_option, metadata_options, survey_options
 from geoppd_cli.progress import progress_bar_on_demand
 from geoppd_cli.wording import counted
 
@@ -25,6 +25,7 @@ _MEMBERS_SHOWN = 30
     "--format", metavar="NAME", help="gpkg, shp, parquet, fgb, geojson, kml or csv.  [default: gpkg]"
 )
 @survey_options
+@metadata_options
 @click.option("--dry-run", is_flag=True, help="Show what would be done, and write nothing.")
 @click.option(
     "--overwrite", is_flag=True, help="Move an edited result that must be redone to set-aside/, and redo it."

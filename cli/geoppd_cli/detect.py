@@ -10,7 +10,7 @@ import click
 import geoppd
 from geoppd.base.file_names import base_name, without_secrets
 from geoppd_cli.count import describe_classes, describe_zones
-from geoppd_cli.options import given, json_option, overwrite_option, survey_options
+from geoppd_cli.options import given, json_option, metadata_options, overwrite_option, survey_options
 from geoppd_cli.progress import progress_bar
 from geoppd_cli.wording import counted
 
@@ -25,6 +25,7 @@ from geoppd_cli.wording import counted
     help="Ends in .gpkg, .shp, .parquet, .fgb, .geojson, .kml or .csv.",
 )
 @survey_options
+@metadata_options
 @click.option("--preview", metavar="PICTURE.png", help="Draw the ellipses on the busiest part of the image.")
 @overwrite_option
 @json_option

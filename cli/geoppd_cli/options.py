@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from geoppd.detection.settings import OPTIONS
+from geoppd.detection.settings import METADATA, OPTIONS
 
 Command = Callable[..., None]
 
@@ -15,10 +15,11 @@ overwrite_option = click.option("--overwrite", is_flag=True, help="Replace the o
 
 
 def setting_option(name: str) -> Callable[[Command], Command]:
-    """The flag for a field of the settings."""
-    option = OPTIONS[name]
+    """The flag for a field of the settings or of the metadata."""
+    option = (OPTIONS | METADATA)[name]
     return click.option(
         "--" + name.replace("_", "-"),
+        *["--license"] * (name == "licence"),
         type=click.Choice(option.choices, case_sensitive=False) if option.choices else option.kind,
         metavar=option.takes,
         nargs=len(option.takes.split()) if option.takes else 1,
@@ -59,6 +60,7 @@ def _together(options: Sequence[Callable[[Command], Command]]) -> Callable[[Comm
 label_options = _together(_LABEL_OPTIONS)
 zone_options = _together([*map(setting_option, ("zones", "exclude", "zone_column"))])
 survey_options = _together([*map(setting_option, OPTIONS), *_RUN_OPTIONS])
+metadata_options = _together([*map(setting_option, METADATA)])
 
 
 def given(options: dict[str, Any]) -> dict[str, Any]:

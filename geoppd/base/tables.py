@@ -37,6 +37,12 @@ def fold(name: str) -> str:
     return unicodedata.normalize("NFKC", name).casefold().strip()
 
 
+def plain_name(name: str) -> str:
+    """With one coding of accents and spaces, so that a name is the same in every season."""
+    legible = re.sub("[\x00-\x1f\x7f\ud800-\udfff\ufffe\uffff]", " ", name)
+    return " ".join(unicodedata.normalize("NFC", legible).split())
+
+
 def column_key(title: str) -> str:
     """A title without its case, spacing and unit.
 

@@ -13,9 +13,10 @@ from typing import Any
 from geoppd.base.destination import PathLike
 from geoppd.base.errors import InputError, SettingError
 from geoppd.base.file_names import without_secrets
-from geoppd.detection.settings import OPTIONS, Option
+from geoppd.detection.settings import METADATA, OPTIONS, Option
 
-_KEYS = (*OPTIONS, "tile_size", "workers", "scheduler", "format")
+_KEYS = (*OPTIONS, *METADATA, "tile_size", "workers", "scheduler", "format")
+_SPELLINGS = {"license": "licence", "observers": "observer"}
 
 
 def read_config(path: PathLike) -> dict[str, Any]:
@@ -35,6 +36,7 @@ def read_config(path: PathLike) -> dict[str, Any]:
     options: dict[str, Any] = {}
     for key, value in given.items():
         name = key.strip("-").lower().replace("-", "_")
+        name = _SPELLINGS.get(name, name)
         if isinstance(value, dict):
             raise SettingError(f"{path}: remove the heading [{key}]. Settings stand at the top of the file.")
         if name not in _KEYS:
@@ -82,18 +84,27 @@ def with_config[**Keywords, Result](function: Callable[Keywords, Result]) -> Cal
     return configured
 
 
-def showing_settings[Function: Callable[..., Any]](function: Function) -> Function:
-    """Spell out the `**options` of a function's signature and docstring, for `help` and for completion."""
-    shown = signature(function)
-    *own, _ = shown.parameters.values()
-    own += [Parameter(name, Parameter.KEYWORD_ONLY, default=each.default) for name, each in OPTIONS.items()]
-    function.__signature__ = shown.replace(parameters=own)  # type: ignore[attr-defined]
-    entries = (
+def showing_options[Function: Callable[..., Any]](run: Callable[..., Any]) -> Callable[[Function], Function]:
+    """Spell out, for `help` and for completion, the `**options` of a function that passes them on to `run`."""
+    options = OPTIONS | METADATA
+    keywords = [each for each in signature(run).parameters.values() if each.kind is Parameter.KEYWORD_ONLY]
+    keywords += [
+        Parameter(name, Parameter.KEYWORD_ONLY, default=each.default) for name, each in options.items()
+    ]
+    entries = "\n".join(
         f"{name}\n    {option.help}" + f" One of: {', '.join(option.choices)}." * bool(option.choices)
-        for name, option in OPTIONS.items()
+        for name, option in options.items()
     )
-    function.__doc__ = (function.__doc__ or "").replace("**options", "\n".join(entries))
-    return function
+
+    def spell_out(function: Function) -> Function:
+        shown = signature(function)
+        *own, _ = shown.parameters.values()
+        own += [each for each in keywords if each.name not in shown.parameters]
+        function.__signature__ = shown.replace(parameters=own)  # type: ignore[attr-defined]
+        function.__doc__ = (function.__doc__ or "").replace("**options", entries)
+        return function
+
+    return spell_out
 
 
 def split_size(text: str) -> list[str] | None:

@@ -15,8 +15,9 @@ from msgspec import structs
 from geoppd.base.destination import PathLike, check_destination
 from geoppd.base.errors import GeoppdWarning
 from geoppd.base.libraries import explaining_missing_runtime
-from geoppd.detection.config import showing_settings, with_config
+from geoppd.detection.config import showing_options, with_config
 from geoppd.detection.inputs import input_files, with_zones_read
+from geoppd.detection.metadata import settings_with_survey
 from geoppd.detection.record import NO_GROUND, record_of, saw_no_ground
 from geoppd.detection.run import Progress, Run
 from geoppd.detection.settings import Settings
@@ -37,9 +38,10 @@ Consumer = Callable[[geopandas.GeoDataFrame], None]
 
 
 @with_config
-@showing_settings
-def detect(
+def _run(
     source: Any,
+    keep: Consumer | None,
+    /,
     *,
     config: PathLike | None = None,
     output: PathLike | None = None,
@@ -50,7 +52,15 @@ def detect(
     scheduler: Any = None,
     progress: Progress | None = None,
     **options: Any,
-) -> geopandas.GeoDataFrame:
+) -> DetectionRecord:
+    settings = settings_with_survey(options)
+    outputs = Outputs(output, preview, overwrite, resumable=is_named(source), keep=keep)
+    with open_image(source, settings, workers, scheduler) as (raster, pool):
+        return detect_in(raster, settings, outputs, pool, tile_size, progress)
+
+
+@showing_options(_run)
+def detect(source: Any, **options: Any) -> geopandas.GeoDataFrame:
     """Find the objects in an image.
 
     `zones` and `exclude` may be GeoDataFrames, and do not change what is found on the ground that remains.
@@ -89,33 +99,18 @@ def detect(
     >>> objects[["x_px", "y_px"]].round().to_numpy().tolist()
     [[15.0, 12.0], [40.0, 25.0]]
     """
-    settings = Settings(**options)
     batches: list[geopandas.GeoDataFrame] = []
-    outputs = Outputs(output, preview, overwrite, resumable=is_named(source), keep=batches.append)
-    with open_image(source, settings, workers, scheduler) as (raster, pool):
-        record = detect_in(raster, settings, outputs, pool, tile_size, progress)
+    record = _run(source, batches.append, **options)
     # Zones that miss the image have a warning of their own.
-    if settings.zones is None and saw_no_ground(record.summary):
-        warnings.warn(NO_GROUND, GeoppdWarning, stacklevel=3)
+    if record.settings["zones"] is None and saw_no_ground(record.summary):
+        warnings.warn(NO_GROUND, GeoppdWarning, stacklevel=2)
     objects = pandas.concat(batches, ignore_index=True)
     objects.attrs["geoppd"] = as_plain(record)
     return objects
 
 
-@with_config
-def detect_to_file(
-    source: Any,
-    output: PathLike,
-    *,
-    config: PathLike | None = None,
-    preview: PathLike | None = None,
-    overwrite: bool = False,
-    tile_size: int | None = None,
-    workers: int | None = None,
-    scheduler: Any = None,
-    progress: Progress | None = None,
-    **options: Any,
-) -> dict[str, Any]:
+@showing_options(_run)
+def detect_to_file(source: Any, output: PathLike, **options: Any) -> dict[str, Any]:
     """Like `detect`, but the objects go straight to `output` and are never all in memory.
 
     Returns
@@ -123,10 +118,7 @@ def detect_to_file(
     dict
         The run's summary, with the `count`.
     """
-    settings = Settings(**options)
-    outputs = Outputs(output, preview, overwrite, resumable=is_named(source))
-    with open_image(source, settings, workers, scheduler) as (raster, pool):
-        return as_plain(detect_in(raster, settings, outputs, pool, tile_size, progress).summary)
+    return as_plain(_run(source, None, output=output, **options).summary)
 
 
 @dataclass(frozen=True)
@@ -221,6 +213,8 @@ def detect_in(
                 consume(rows)
 
         record, table = record_of(run), run.zone_table
+        if table is not None:
+            table = table.assign(**record.survey.given)
         if layer is not None:
             writer.finish(record, run.footprint(), table)
         if checkpoint is not None:

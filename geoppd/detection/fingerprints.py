@@ -53,7 +53,7 @@ def settings_digest(settings: Settings) -> str:
     """Changes with the settings, the content of the files that they name or imply, and the version."""
     settings = with_zones_read(settings)
     numbers = [name for name, option in OPTIONS.items() if option.kind is float]
-    values: dict[str, Any] = vars(settings) | {
+    values: dict[str, Any] = settings.options | {
         "version": __version__,
         "size": settings.size and str(ObjectSize.parse(settings.size)),
         "polarity": settings.polarity or (None if settings.model else "auto"),

@@ -12,7 +12,7 @@ from geoppd.base.libraries import library_versions
 from geoppd.detection.fingerprints import model_digest
 from geoppd.detection.inputs import image_record
 from geoppd.detection.run import Run
-from geoppd.vector.record import DetectionRecord, Summary, as_plain
+from geoppd.vector.record import NO_SURVEY, DetectionRecord, Summary, as_plain
 
 # Reprojected zones leave slivers up to this large.
 _SLIVER_M2 = 0.01
@@ -50,12 +50,13 @@ def summary_of(run: Run) -> Summary:
 
 def record_of(run: Run) -> DetectionRecord:
     """What is stored with a result so that it can be understood and reproduced."""
-    settings = {name: _plain(value) for name, value in vars(run.settings).items()}
+    settings = {name: _plain(value) for name, value in run.settings.options.items()}
     zones, exclude = (layer and layer.record for layer in (run.settings.zones, run.settings.exclude))
     model = model_digest(run.settings.model)
     image = msgspec.structs.replace(image_record(run.raster), bend=run.raster.grid.bend)
+    survey, libraries = run.settings.survey or NO_SURVEY, library_versions()
     return DetectionRecord(
-        __version__, image, settings, model, summary_of(run), zones, exclude, libraries=library_versions()
+        __version__, image, settings, model, summary_of(run), zones, exclude, libraries, survey
     )
 
 

@@ -7,11 +7,14 @@ in the fingerprint and its line in `help` all follow from it.
 # ruff: noqa: RUF009  (`_option` gives a field)
 from collections.abc import Sequence
 from dataclasses import dataclass, field, fields
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from geoppd.base.checks import OVERLAPS, THRESHOLDS, check_choice, check_number, check_whole_number
 from geoppd.base.errors import SettingError
 from geoppd.base.units import ObjectSize, parse_length
+
+if TYPE_CHECKING:
+    from geoppd.vector.record import SurveyRecord
 
 POLARITIES = ("auto", "bright", "dark")
 EVIDENCES = ("auto", "contrast")
@@ -73,6 +76,12 @@ class Settings:
     zones: Any = _option("Named polygons, in any CRS, to count within.", "LAYER")
     exclude: Any = _option("Polygons to leave out, such as rocks, surf or roosts.", "LAYER")
     zone_column: str | None = _option("The column that names the zones, if it has an unusual name.", "NAME")
+    survey: SurveyRecord | None = field(default=None, compare=False)
+    """The `METADATA`, which only passes through to the record."""
+
+    @property
+    def options(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in OPTIONS}
 
     def __post_init__(self) -> None:
         if self.size is not None:
@@ -99,4 +108,15 @@ class Settings:
             raise SettingError(f"zone_column {self.zone_column!r} names a column of the zones. Add --zones.")
 
 
-OPTIONS: dict[str, Option] = {each.name: each.metadata["option"] for each in fields(Settings)}
+OPTIONS: dict[str, Option] = {
+    each.name: each.metadata["option"] for each in fields(Settings) if each.metadata
+}
+
+METADATA = {
+    "taxon": Option("The scientific name of what was counted, such as Pygoscelis adeliae.", "NAME"),
+    "counted": Option("What one object is, such as nests, adults or chicks.", "WHAT"),
+    "site": Option("The name of the place.", "NAME"),
+    "date": Option("The day of the survey, such as 2024-01-31.", "DATE"),
+    "observer": Option("Who made the survey, with | between several.", "NAME"),
+    "licence": Option("The terms on which the counts are shared: CC0, CC-BY or CC-BY-NC.", "NAME"),
+}

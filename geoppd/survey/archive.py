@@ -2,17 +2,17 @@
 
 import os
 import re
-import unicodedata
 from collections import Counter
 from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 from typing import Any, NamedTuple
 
+from geoppd.base.dates import date_in_name, is_year
 from geoppd.base.destination import SET_ASIDE
 from geoppd.base.file_names import IMAGE_SUFFIXES, is_hidden
+from geoppd.base.tables import plain_name
 from geoppd.raster.gdal import PROPRIETARY
-from geoppd.survey.dates import date_in_name, is_year
 
 _SIDECAR = re.compile(
     r"\.(aux\.xml|aux|ovr|msk|prj|wld|rpb|hdr|tfw|tifw|tiffw|jgw|jpgw|jpegw|pgw|pngw|j2w)$", re.I
@@ -34,6 +34,8 @@ class Entry:
         Its place under the folder of results, still with its own suffix.
     options
         Settings of its own, from a manifest.
+    survey
+        The metadata that a manifest gives it; once the images are settled, all of its metadata.
     origin
         Where those were given, for messages.
     is_named, has_own_site
@@ -55,6 +57,7 @@ class Entry:
     has_own_site: bool = False
     members: dict[str, str] = field(default_factory=dict)
     frame: Sequence[float] | None = None
+    survey: dict[str, str] = field(default_factory=dict)
 
     @property
     def files(self) -> list[str]:
@@ -145,11 +148,6 @@ def site_and_date(image: PurePosixPath) -> tuple[str, str]:
         sites.append(date_in_name(image.stem)[1])
     years = list(filter(is_year, (*folders, image.stem)))
     return plain_name(sites[0]).strip("-_. ") if sites else "", date or (years[-1] if years else "")
-
-
-def plain_name(site: str) -> str:
-    """With one coding of accents and spaces, so that a site is the same in every season."""
-    return " ".join(unicodedata.normalize("NFC", site).split())
 
 
 class Sidecars:

@@ -20,12 +20,14 @@ from geoppd.base.file_names import IMAGE_SUFFIXES, without_secrets
 from geoppd.base.presence import exists
 from geoppd.base.tables import write_table
 from geoppd.detection.config import with_config
-from geoppd.detection.settings import Settings
+from geoppd.detection.metadata import survey_of
+from geoppd.detection.settings import METADATA, Settings
 from geoppd.raster.gdal import is_remote
 from geoppd.survey.archive import Entry, PassedOver, walk
 from geoppd.survey.flights import Flights
 from geoppd.survey.folder import COUNTS, PASSED_OVER, SUMMARY, TRENDS, ResultFolder
 from geoppd.survey.manifest import read_manifest
+from geoppd.survey.metadata import renew_metadata, with_metadata
 from geoppd.survey.places import place_of_image
 from geoppd.survey.plan import FAIL, KEEP, RUN, Task, plan
 from geoppd.survey.state import Journal, JournalEntry, locked
@@ -82,7 +84,8 @@ def batch(
         Write nothing, and give the plan: `image`, `action` (run, keep or fail), `reason`, `output`, and the
         `members` of any mosaic of many files.
     config, tile_size, workers, scheduler, progress, **options
-        As for `geoppd.detect`. A manifest's cells win over these.
+        As for `geoppd.detect`. A manifest's cells win over these, and `site` and `date` over what the paths say,
+        unless they give several dates. A change of metadata redoes no detection.
 
     Returns
     -------
@@ -109,6 +112,8 @@ def batch(
         raise InputError(f"{archive} is not a folder or a manifest. For one image, use `geoppd detect`.")
     if root.is_file():
         raise OutputError(f"{root} is a file. Name a folder for the results.")
+    survey = survey_of(options)
+    options = {name: value for name, value in options.items() if name not in METADATA}
     listed = None if archive.is_dir() else read_manifest(archive)
     if listed is None:
         Settings(**options)  # A mistake here should leave no folder behind.
@@ -118,7 +123,7 @@ def batch(
             folder.finish_moves()
         flights = Flights(root)
         entries, passed_over = _find_images(archive, listed, flights, folder)
-        tasks = plan(entries, options, folder, suffix, overwrite=overwrite)
+        tasks = plan(with_metadata(entries, survey), options, folder, suffix, overwrite=overwrite)
         _warn_of_edits_left_out(tasks, passed_over, folder, suffix)
         if dry_run:
             return _with_totals(_plan_table(tasks, passed_over), tasks, passed_over)
@@ -205,6 +210,7 @@ def _catch_up(task: Task, folder: ResultFolder) -> None:
         if "place" not in facts and isinstance(made := read_record(layer), DetectionRecord):
             facts = facts | {"place": place_of_image(made.image)}  # Version 1 of the state has none.
         task.record = replace(task.record, stamps=stamps, facts=facts)
+        task.record = renew_metadata(task.record, task.entry.survey, folder)
         if task.record != folder.journal.records[task.output]:
             folder.journal.add(task.record, sync=False)
     except GeoppdError as error:

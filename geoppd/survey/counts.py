@@ -50,7 +50,8 @@ def count(
         `density_per_ha`, `share_imaged`, `area_m2` (imaged) and `zone_area_m2`. ``attrs["geoppd"]`` holds the
         total `count`, which takes an object in overlapping zones once, and the number `outside` the zones.
         With classes there is a row for each zone and `class`, and the totals have `classes` and any `left_out`.
-        They also have the detector's `doubt`, if it had one.
+        They also have the detector's `doubt`, if it had one. Any metadata of the survey, such as `taxon` and
+        `date`, has columns at the end, and stands in the totals as `survey`.
     """
     layer = None if zones is None else read_zones(zones, zone_column)
     exclusions = None if exclude is None else read_exclusions(exclude)
@@ -74,6 +75,9 @@ def count(
         totals["left_out"] = len(survey.objects) - totals["count"]
     if survey.detection and survey.detection.summary.doubt:
         totals["doubt"] = survey.detection.summary.doubt
+    if survey.detection and (given := survey.detection.survey.given):
+        table = table.assign(**given)
+        table.attrs["geoppd"] = totals | {"survey": given}
     if output is not None:
         write_table(output, table)
     return table

@@ -1,4 +1,4 @@
-"""A table that lists images, with their sites, dates and any settings of their own."""
+"""A table that lists images, with their metadata and any settings of their own."""
 
 import math
 import os
@@ -15,16 +15,22 @@ from typing import Any
 from urllib.parse import unquote, urlsplit
 
 from geoppd.base.column_names import IMAGE_COLUMNS
+from geoppd.base.dates import read_dates
 from geoppd.base.errors import GeoppdWarning, InputError
 from geoppd.base.file_names import without_secrets
-from geoppd.base.tables import Table, column_key, fold, read_table
+from geoppd.base.tables import Table, column_key, fold, plain_name, read_table
 from geoppd.detection.config import as_option
-from geoppd.detection.settings import OPTIONS
-from geoppd.survey.archive import Entry, plain_name, sites_and_dates, walk
-from geoppd.survey.dates import read_dates
+from geoppd.detection.settings import METADATA, OPTIONS
+from geoppd.survey.archive import Entry, sites_and_dates, walk
 
-_SITE = ("site", "site_name", "colony", "location")
-_DATE = ("date", "survey_date", "flight_date", "year")
+_METADATA_COLUMNS = {
+    "taxon": ("taxon", "scientific_name", "scientificname", "species"),
+    "counted": ("counted", "count_type", "count_unit"),
+    "site": ("site", "site_name", "colony", "location"),
+    "date": ("date", "survey_date", "flight_date", "year"),
+    "observer": ("observer", "observers", "recorded_by", "recordedby"),
+    "licence": ("licence", "license"),
+}
 _NUMBERS = [name for name, option in OPTIONS.items() if option.per_image and option.limits]
 _TEXTS = [name for name, option in OPTIONS.items() if option.per_image and not option.limits]
 _SIZES = (("size_min", "size_max"), ("min_size", "max_size"))
@@ -48,9 +54,8 @@ def read_manifest(path: Path) -> list[Entry]:
     listing = cache(_listing)
     sources = [cell if _URL.match(cell) else str(_locate(folder, cell, listing)) for cell in cells]
     _refuse_repeats(table, sources)
-    site, date = table.first_of(_SITE), table.first_of(_DATE)
-    sites = None if site is None else [plain_name(name) for name in table.text(site)]
-    dates = None if date is None else read_dates(table, date)
+    metadata = _metadata(table)
+    sites, dates = metadata.get("site"), metadata.get("date")
     mirrors = _mirrors(sources, folder)
     rows = zip(cells.index, sources, mirrors, sites_and_dates(mirrors), _options(table, folder), strict=True)
     entries = []
@@ -58,10 +63,20 @@ def read_manifest(path: Path) -> list[Entry]:
         image = mirror.as_posix() if Path(source).is_relative_to(folder) else without_secrets(source)
         place = own_site if sites is None else sites[row], own_date if dates is None else dates[row]
         entry = Entry(image, source, mirror, *place, options, f"{path}, line {line}", True, sites is not None)
-        entries += _files_of(entry, has_own_date=dates is not None)
+        survey = {name: cells[row] for name, cells in metadata.items() if cells[row]}
+        entries += _files_of(replace(entry, survey=survey), has_own_date=dates is not None)
     # A row for a file holds, rather than that for its folder.
     chosen = {entry.source: entry for entry in sorted(entries, key=lambda entry: entry.is_named)}
     return [entry for entry in entries if chosen[entry.source] is entry]
+
+
+def _metadata(table: Table) -> dict[str, list[str]]:
+    columns = {name: table.first_of(titles) for name, titles in _METADATA_COLUMNS.items()}
+    return {
+        name: read_dates(table, title) if name == "date" else list(map(plain_name, table.text(title)))
+        for name, title in columns.items()
+        if title is not None
+    }
 
 
 def _without_totals(table: Table, column: str) -> Table:
@@ -96,7 +111,7 @@ def _files_of(entry: Entry, *, has_own_date: bool) -> list[Entry]:
 
 
 def _warn_of_misspellings(table: Table) -> None:
-    known = (*_NUMBERS, *_TEXTS, "site", "date")
+    known = (*_NUMBERS, *_TEXTS, *METADATA, "observers", "license")
     for title in table.titles:
         if column_key(title) not in known and (close := get_close_matches(column_key(title), known, 1, 0.8)):
             warnings.warn(

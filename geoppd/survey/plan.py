@@ -14,6 +14,7 @@ from geoppd.detection.settings import Settings
 from geoppd.survey.archive import Entry, Sidecars
 from geoppd.survey.folder import ResultFolder
 from geoppd.survey.state import JournalEntry
+from geoppd.vector.record import SurveyRecord
 from geoppd.zones.layers import read_exclusions, read_zones
 
 RUN, KEEP, FAIL = "run", "keep", "fail"
@@ -81,10 +82,13 @@ def plan(
     """A task for each image. Nothing is written, and an image is opened only if its files have been touched."""
     sidecars, tasks = Sidecars(), []
     outputs = folder.name_outputs(entries, suffix)
-    for entry, output, settings in zip(entries, outputs, settings_of(entries, options), strict=True):
+    for entry, output, (settings, digest) in zip(
+        entries, outputs, settings_of(entries, options), strict=True
+    ):
         record = folder.journal.records.get(output)
         files = [file for image in entry.files for file in (image, *sidecars.of(image))]
-        task = Task(entry, output, *settings, {without_secrets(file): stamp(file) for file in files})
+        described = replace(settings, survey=SurveyRecord(**entry.survey))
+        task = Task(entry, output, described, digest, {without_secrets(file): stamp(file) for file in files})
         tasks.append(task)
         try:
             if record is not None:

@@ -20,6 +20,8 @@ from geoppd.vector.record import DetectionRecord
 from geoppd.zones.table import WHOLE_IMAGE, table_rows
 
 CLASS_PREFIX = "count_"
+DESCRIPTIONS = ("taxon", "counted", "observer", "licence")
+"""The metadata that has a column only where it is given."""
 _SUMMARY_TYPES = {
     "image": "string",
     "status": "string",
@@ -46,6 +48,7 @@ _COUNT_TYPES = {
     "area_m2": float,
     "image": "string",
     "doubt": "string",
+    **dict.fromkeys(DESCRIPTIONS, "string"),
 }
 
 type Facts = dict[str, Any]
@@ -61,6 +64,7 @@ def facts_of(record: DetectionRecord) -> Facts:
         "is_flown": summary.valid_share > 0 or bool(flown),
         "zones": flown,
         "place": place_of_image(record.image),
+        "survey": record.survey.given,
     }
 
 
@@ -94,13 +98,17 @@ def _place(task: Task) -> Place:
     return [] if task.record is None else task.record.facts.get("place", [])
 
 
+def _labels(task: Task) -> dict[str, str]:
+    return {"image": task.entry.image, "site": "", "date": ""} | task.entry.survey
+
+
 def summary_table(tasks: Sequence[Task]) -> pandas.DataFrame:
     """A row for each image that is done or has failed."""
     frames = overlapping_frames(tasks)
     rows: list[dict[str, Any]] = []
     for task in tasks:
         entry = task.entry
-        row = {"image": entry.image, "site": entry.site, "date": entry.date, "files": len(entry.files)}
+        row: dict[str, Any] = _labels(task) | {"files": len(entry.files)}
         row["in_total"] = entry.image not in frames
         if task.action == FAIL:
             rows.append(row | {"status": "failed", "error": task.reason})
@@ -113,8 +121,7 @@ def summary_table(tasks: Sequence[Task]) -> pandas.DataFrame:
         types["files"] = "Int64"
     if frames:
         types["in_total"] = "boolean"
-    if any(row.get("doubt") for row in rows):
-        types["doubt"] = "string"
+    types |= {name: "string" for name in ("doubt", *DESCRIPTIONS) if any(row.get(name) for row in rows)}
     return pandas.concat([_frame(rows, types), class_columns(rows)], axis="columns")
 
 
@@ -146,7 +153,7 @@ def long_table(tasks: Sequence[Task], root: Path) -> pandas.DataFrame:
     for task, facts in done:
         site, layer = task.entry.site, task.settings.zones
         zones = None if layer is None else [z for z in layer.names if z not in sites or site in sites[z]]
-        rows += count_rows({"site": site, "date": task.entry.date, "image": task.entry.image}, facts, zones)
+        rows += count_rows(_labels(task), facts, zones)
     layers = {task.entry.image: Layer(root / task.output, _place(task)) for task, _ in done}
     failed = {(task.entry.site, task.entry.date) for task in tasks if task.action == FAIL}
     return with_ground_once(counts_frame(rows), layers, failed)
@@ -169,7 +176,8 @@ def counts_frame(rows: list[dict[str, Any]]) -> pandas.DataFrame:
     names = table["class"].fillna(UNCLASSIFIED)
     spellings = _spellings(names.unique())
     table["class"] = names.map(lambda name: spellings[fold(name)]).astype("string")
-    says_nothing = {"class": names.eq(UNCLASSIFIED).all(), "doubt": table["doubt"].fillna("").eq("").all()}
+    says_nothing = {name: table[name].fillna("").eq("").all() for name in ("doubt", *DESCRIPTIONS)}
+    says_nothing["class"] = names.eq(UNCLASSIFIED).all()
     return table.drop(columns=[name for name, is_idle in says_nothing.items() if is_idle])
 
 

@@ -5,12 +5,19 @@ from pathlib import Path
 
 import pandas
 
+from geoppd.base.dates import read_dates
 from geoppd.base.tables import Table, read_table
-from geoppd.survey.dates import read_dates
 from geoppd.survey.folder import COUNTS, SUMMARY, ResultFolder
 from geoppd.survey.shared_ground import ONCE, Layer, with_ground_once
 from geoppd.survey.state import Journal
-from geoppd.survey.summary import CLASS_PREFIX, class_columns, count_rows, counts_frame, recounted
+from geoppd.survey.summary import (
+    CLASS_PREFIX,
+    DESCRIPTIONS,
+    class_columns,
+    count_rows,
+    counts_frame,
+    recounted,
+)
 from geoppd.zones.table import table_rows
 
 
@@ -29,10 +36,11 @@ def read_batch(root: Path) -> tuple[pandas.DataFrame, pandas.DataFrame]:
         return summary, counts
     zones = counts.groupby("image")["zone"].unique()
     rows = table_rows(counts[~counts["image"].isin(summary["image"][edited])])
+    labels = [name for name in ("site", "date", "image", *DESCRIPTIONS) if name in summary]
     for row in edited:
         facts[row] = recounted(facts[row], root / summary["output"][row])
         summary.loc[row, ["count", "edited"]] = facts[row]["count"], True
-        if (image := summary.loc[row, ["site", "date", "image"]].to_dict())["image"] in zones:
+        if (image := summary.loc[row, labels].to_dict())["image"] in zones:
             rows += count_rows(image, facts[row], zones[image["image"]] if facts[row]["zones"] else None)
     columns = [name for name in summary if not name.startswith(CLASS_PREFIX)]
     summary = pandas.concat([summary[columns], class_columns(facts).astype(float)], axis="columns")
@@ -49,7 +57,7 @@ def read_counts(path: Path) -> pandas.DataFrame:
     """counts.csv, given that or its folder."""
     texts, numbers = ["site", "zone", "date", "image"], ["count", "share_imaged", "area_m2"]
     table = read_table(path / COUNTS if path.is_dir() else path, needs=[[*texts, *numbers]])
-    texts += filter(table.has, ["class", "doubt"])
+    texts += filter(table.has, ["class", "doubt", *DESCRIPTIONS])
     return _frame(table, texts, [*numbers, *filter(table.has, ONCE)])
 
 
@@ -62,7 +70,7 @@ def read_summary(folder: Path) -> pandas.DataFrame:
     classes = [title for title in table.titles if title.startswith(CLASS_PREFIX)]
     summary = _frame(
         table,
-        [*texts, *filter(table.has, ["doubt"])],
+        [*texts, *filter(table.has, ["doubt", *DESCRIPTIONS])],
         ["count", "area_m2", *filter(table.has, ["files"]), *classes],
     )
     usual = {"in_total": True, "doubt": "", "files": 1}

@@ -135,6 +135,15 @@ def complete(
             _store_style(database, layer, style)
 
 
+def store_description(path: Path, layer: str, description: Description) -> None:
+    """Replace the description of a finished layer, in one transaction."""
+    with _connect(path) as database:
+        entries = [row[0] for row in database.execute(_LAYER_METADATA) if row[2] == layer]
+        database.execute(
+            "UPDATE gpkg_metadata SET metadata = ? WHERE id = ?", [_to_xml(description), entries[0]]
+        )
+
+
 def _to_xml(description: Description) -> str:
     root = ElementTree.Element("GDALMultiDomainMetadata")
     shown = ElementTree.SubElement(root, "Metadata")

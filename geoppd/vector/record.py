@@ -81,6 +81,24 @@ class ZonesRecord(Struct, frozen=True):
     wkb: str
 
 
+class SurveyRecord(Struct, frozen=True, omit_defaults=True):
+    """What the user said of a survey. `date` is YYYY-MM-DD or YYYY, and " | " stands between observers."""
+
+    taxon: str | None = None
+    counted: str | None = None
+    site: str | None = None
+    date: str | None = None
+    observer: str | None = None
+    licence: str | None = None
+
+    @property
+    def given(self) -> dict[str, str]:
+        return msgspec.to_builtins(self)
+
+
+NO_SURVEY = SurveyRecord()
+
+
 class DetectionRecord(Struct, frozen=True, omit_defaults=True):
     version: str
     image: ImageRecord
@@ -90,6 +108,7 @@ class DetectionRecord(Struct, frozen=True, omit_defaults=True):
     zones: ZonesRecord | None = None
     exclude: ZonesRecord | None = None
     libraries: dict[str, str] | None = None
+    survey: SurveyRecord = NO_SURVEY
 
     @property
     def resolution(self) -> str | None:

@@ -72,11 +72,10 @@ def read_described(path: PathLike) -> tuple[gpd.GeoDataFrame, str, Description[R
     """The rows, the name of their layer, and all that is stored with it."""
     path, named = split_layer_name(path)
     suffix = path.suffix.lower()
+    layer, description = find_layer(path, named)
     if suffix == ".csv":
-        layer, description = path.stem, _read_sidecar(path)
         objects = _read_csv(path, description)
     else:
-        layer, description = _find_layer(path, named)
         objects = _single_parts(read_layer(f"{path}:{layer}", prefer=layer))
     if description is not None:
         objects = _restore_columns(objects, description.columns, suffix)
@@ -123,7 +122,7 @@ def read_description(path: PathLike) -> Description[Record] | None:
     is_package = path.suffix.lower() == ".gpkg"
     if is_package and path.is_file() and not geopackage.read_descriptions(path):
         return None
-    return _find_layer(path, named)[1] if is_package else _read_sidecar(path)
+    return find_layer(path, named)[1] if is_package else _read_sidecar(path)
 
 
 def find_description(path: Path, layer: str) -> Description[Record] | None:
@@ -138,7 +137,10 @@ def find_description(path: Path, layer: str) -> Description[Record] | None:
         return None
 
 
-def _find_layer(path: Path, named: str | None) -> tuple[str, Description[Record] | None]:
+def find_layer(path: Path, named: str | None) -> tuple[str, Description[Record] | None]:
+    """The name of a result's layer, and all that is stored with it."""
+    if path.suffix.lower() == ".csv":
+        return path.stem, _read_sidecar(path)
     if path.suffix.lower() != ".gpkg" or not path.is_file():
         return choose_layer(path, named, prefer="objects"), _read_sidecar(path)
     ours = geopackage.read_descriptions(path)

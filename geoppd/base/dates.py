@@ -1,4 +1,4 @@
-"""Dates as people type them in a table or put them in the name of a file."""
+"""Dates as people type them, or put them in the name of a file."""
 
 import re
 from contextlib import suppress
@@ -6,7 +6,7 @@ from datetime import date, datetime, timedelta
 
 from dateutil import parser
 
-from geoppd.base.errors import InputError
+from geoppd.base.errors import InputError, SettingError
 from geoppd.base.tables import Table
 
 _YEAR = r"(?:19|20)\d\d"
@@ -31,6 +31,21 @@ def date_in_name(name: str) -> tuple[str, str]:
 
 def is_year(text: str) -> bool:
     return re.fullmatch(_YEAR, text) is not None
+
+
+def read_date(text: str) -> str:
+    """One date as YYYY-MM-DD, or YYYY where only the year is given.
+
+    >>> read_date("5 Jan 2024"), read_date("31.1.24"), read_date("1/31/2024")
+    ('2024-01-05', '2024-01-31', '2024-01-31')
+    """
+    possible = sorted(set(_readings(text).values()))
+    if len(possible) != 1:
+        problem = (
+            f"could be {' or '.join(possible)}" if possible else "is not a day of the calendar, or a year"
+        )
+        raise SettingError(f"The date {text!r} {problem}. Write it as YYYY-MM-DD.")
+    return possible[0]
 
 
 def read_dates(table: Table, column: str) -> list[str]:
