@@ -26,9 +26,11 @@ def classes_in(objects: pandas.DataFrame, record: DetectionRecord | None) -> pan
     Letter case makes no new class.
     """
     declared = list((record and record.summary.classes) or ())
-    cells = objects.get("class", pandas.Series("", objects.index))
-    codes, values = pandas.factorize(cells.fillna(""))
-    typed = list(values)
+    if "class" in objects:
+        codes, values = pandas.factorize(objects["class"].fillna(""))
+        typed = list(values)
+    else:
+        codes, typed = np.zeros(len(objects), np.int8), [""] * (len(objects) > 0)
     if not declared and not any(typed):
         return None
     spellings: dict[str, str] = {}
@@ -70,13 +72,12 @@ def _find(name: str, known: Sequence[str]) -> str:
 
 def tally(survey: Survey, classes: pandas.Categorical, weights: np.ndarray | None = None) -> np.ndarray:
     """The objects, or the sum of their weights, as (zones, classes). Without zones there is one row."""
-    everywhere = np.arange(len(classes)), np.zeros(len(classes), int)
-    point, zone = everywhere if survey.zones.layer is None else survey.members
-    weights = np.ones(len(classes), int) if weights is None else weights
-    # The code of an object that is left out is -1, which is the spare column.
-    counts = np.zeros((max(len(survey.zones.names), 1), len(classes.categories) + 1), weights.dtype)
-    np.add.at(counts, (zone, classes.codes[point]), weights[point])
-    return counts[:, :-1]
+    point, zone = (slice(None), 0) if survey.zones.layer is None else survey.members
+    # The code of an object that is left out is -1, which goes to a spare column.
+    rows, width = max(len(survey.zones.names), 1), len(classes.categories) + 1
+    cells = classes.codes[point].astype(int) + 1 + zone * width
+    counts = np.bincount(cells, None if weights is None else weights[point], rows * width)
+    return counts.reshape(rows, width)[:, 1:]
 
 
 def table_by_class(survey: Survey, classes: pandas.Categorical | None = None) -> pandas.DataFrame:

@@ -1,5 +1,6 @@
 """A result as it is now, after any editing, with its zones."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -8,13 +9,15 @@ import geopandas
 import numpy as np
 import pandas
 import shapely
+from pyproj import CRS
 
 from geoppd.base.destination import PathLike
 from geoppd.base.wrapping import near
-from geoppd.vector.layers import LayerSource, reproject
+from geoppd.vector.layers import LayerSource, reproject, reproject_xy
 from geoppd.vector.record import DetectionRecord, as_plain
 from geoppd.vector.result import read_detections
 from geoppd.vector.shapes import centres
+from geoppd.vector.streaming import read_centres
 from geoppd.zones.layers import ZoneLayer, read_exclusions, read_zones, stored_layers
 from geoppd.zones.placement import Zones, place_zones
 from geoppd.zones.table import Ground, warn_if_missed, zone_table
@@ -66,16 +69,25 @@ def read_survey(
     zones: LayerSource | ZoneLayer | None = None,
     exclude: LayerSource | ZoneLayer | None = None,
     zone_column: str | None = None,
+    columns: Sequence[str] | None = None,
 ) -> Survey:
-    """Read a result with the zones and exclusions stored in it, or with others in their place."""
-    objects, record, footprint = read_detections(result)
+    """Read a result with the zones and exclusions stored in it, or with others in their place.
+
+    With `columns`, such as ["class", "score"], the objects have only those and no geometry. That is much quicker,
+    and takes a tenth of the memory.
+    """
+    if columns is None:
+        objects, record, footprint = read_detections(result)
+        xy, crs = centres(objects), objects.crs
+    else:
+        objects, xy, crs, record, footprint = read_centres(result, columns)
     stored_zones, stored_exclusions = stored_layers(record)
     if record is None:
-        ground = Ground(objects.crs, is_photo=objects.crs is None and bool(objects.total_bounds[3] <= 0))
+        ground = Ground(crs, is_photo=crs is None and len(xy) > 0 and bool(xy[:, 1].max() <= 0))
     else:
         ground = Ground.of_image(record.image, record.resolution)
     # Across 180 degrees, everything is brought to the image's side of the map.
-    x = record.image.transform[2] if record else float(centres(objects[:1])[0, 0]) if len(objects) else 0.0
+    x = record.image.transform[2] if record else float(xy[0, 0]) if len(xy) else 0.0
     placed = place_zones(
         stored_zones if zones is None else read_zones(zones, zone_column),
         stored_exclusions if exclude is None else read_exclusions(exclude),
@@ -84,26 +96,28 @@ def read_survey(
         near=x,
     )
     if footprint is not None:
-        footprint = shapely.make_valid(
-            reproject(footprint, objects.crs, ground.crs, near=x), method="structure"
-        )
+        footprint = shapely.make_valid(reproject(footprint, crs, ground.crs, near=x), method="structure")
         if zones is not None or exclude is not None:
             footprint = placed.clip(footprint)
             warn_if_missed(placed, footprint, ground, str(result))
         if footprint.area < ground.pixel_area:  # A sliver from reprojection.
             footprint = shapely.MultiPolygon()
-    if objects.crs is not None and ground.crs is not None and objects.crs != ground.crs:
-        objects = objects.to_crs(ground.crs)
-    shapes = np.asarray(objects.geometry.array)
-    if (brought := near(shapes, ground.crs, x)) is not shapes:
-        objects = objects.set_geometry(
-            geopandas.GeoSeries(brought, crs=objects.crs, name=objects.geometry.name)
-        )
-    xy = centres(objects)
+    xy = reproject_xy(xy, crs, ground.crs, near=x)
     counts, point, zone = placed.members(xy)
     if not counts.all():
         objects, xy = objects[counts].reset_index(drop=True), xy[counts]
-    if placed.layer is not None:
-        objects["zone"] = placed.label(point, zone)
-    members = (np.cumsum(counts) - 1)[point], zone
-    return Survey(objects, xy, int((~counts).sum()), footprint, placed, members, ground, record)
+        point = (np.cumsum(counts) - 1)[point]
+    if columns is None:
+        objects = _on_ground(objects, ground.crs, x)
+        if placed.layer is not None:
+            objects["zone"] = placed.label(point, zone)
+    return Survey(objects, xy, int((~counts).sum()), footprint, placed, (point, zone), ground, record)
+
+
+def _on_ground(objects: geopandas.GeoDataFrame, crs: CRS | None, x: float) -> geopandas.GeoDataFrame:
+    if objects.crs is not None and crs is not None and objects.crs != crs:
+        objects = objects.to_crs(crs)
+    shapes = np.asarray(objects.geometry.array)
+    if (brought := near(shapes, crs, x)) is shapes:
+        return objects
+    return objects.set_geometry(geopandas.GeoSeries(brought, crs=objects.crs, name=objects.geometry.name))

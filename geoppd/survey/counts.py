@@ -60,7 +60,7 @@ def count(
             raise OutputError(f"The table {output} is written as CSV: end its name in .csv.")
         drawn = [file for given in (layer, exclusions) if given is not None for file in given.files]
         check_destination(output, overwrite=overwrite, inputs=[result_file(result), *drawn])
-    survey = read_survey(result, zones=layer, exclude=exclusions)
+    survey = read_survey(result, zones=layer, exclude=exclusions, columns=["class"])
     classes = classes_of(survey)
     if merge or leave_out:
         if classes is None:

@@ -70,7 +70,7 @@ def facts_of(record: DetectionRecord) -> Facts:
 
 def recounted(facts: Facts, layer: Path) -> Facts:
     """With the counts of the layer as it is now."""
-    survey = read_survey(layer)
+    survey = read_survey(layer, columns=["class"])
     table = table_by_class(survey)
     totals = table.attrs["geoppd"]
     flown = [row for row in table_rows(table) if survey.zones.layer and row["count"] is not None]

@@ -68,14 +68,14 @@ def as_name(value: Any) -> str:
 def as_names(column: pd.Series) -> pd.Series:
     """`as_name` for a column, which is missing where it is blank. Accents have one encoding."""
     codes, values = pd.factorize(column)
-    names = np.array(
-        [*(unicodedata.normalize("NFC", as_name(value)) or None for value in values), None], object
+    names = pd.array(
+        [*(unicodedata.normalize("NFC", as_name(value)) or None for value in values), None], "str"
     )
-    return pd.Series(names[codes], column.index, "str")
+    return pd.Series(names.take(codes), column.index)
 
 
 @contextmanager
-def _reading(path: Path) -> Iterator[None]:
+def reading(path: Path) -> Iterator[None]:
     if not exists(path):
         raise InputError(f"There is no file {path}. Check the name.")
     try:
@@ -99,7 +99,7 @@ def list_layers(path: Path) -> dict[str, str]:
     """The geometry type of each layer that has one, by name."""
     if path.suffix.lower() == ".parquet":
         return {path.stem: "Unknown"}
-    with _reading(path), path_to_read(path) as literal:
+    with reading(path), path_to_read(path) as literal:
         return {name: kind for name, kind in pyogrio.list_layers(literal) if kind is not None}
 
 
@@ -165,7 +165,7 @@ def _joined(frames: list[gpd.GeoDataFrame], name: str) -> gpd.GeoDataFrame:
 
 def _read_file(path: Path, layer: str) -> gpd.GeoDataFrame:
     suffix = path.suffix.lower()
-    with _reading(path):
+    with reading(path):
         if suffix == ".parquet":
             return gpd.read_parquet(path.absolute())
         if suffix == ".shp":

@@ -65,7 +65,8 @@ def read_any_layer(path: PathLike) -> Result[Record]:
     objects, _, description = read_described(path)
     if description is None:
         return Result(objects, None, None)
-    return Result(objects, description.record, _footprint(description.footprint, objects, result_file(path)))
+    footprint = footprint_in(description.footprint, objects.crs, result_file(path))
+    return Result(objects, description.record, footprint)
 
 
 def read_described(path: PathLike) -> tuple[gpd.GeoDataFrame, str, Description[Record] | None]:
@@ -76,25 +77,36 @@ def read_described(path: PathLike) -> tuple[gpd.GeoDataFrame, str, Description[R
     if suffix == ".csv":
         objects = _read_csv(path, description)
     else:
-        objects = _single_parts(read_layer(f"{path}:{layer}", prefer=layer))
+        objects = single_parts(read_layer(f"{path}:{layer}", prefer=layer))
     if description is not None:
         objects = _restore_columns(objects, description.columns, suffix)
-    return _with_class_as_text(objects), layer, description
+    return with_class_as_text(objects), layer, description
 
 
 def read_detections(path: PathLike) -> Result[DetectionRecord]:
     """`read_result`, refusing the other layers that geoppd writes, whose rows are not detected objects."""
+    _refuse_an_audit(path)
+    objects, record, footprint = read_any_layer(path)
+    check_holds_objects(path, record, set() if record else set(objects.columns))
+    return Result(objects, record if isinstance(record, DetectionRecord) else None, footprint)
+
+
+def find_detections(path: PathLike) -> tuple[str, Description[Record] | None]:
+    """The name of the layer that `read_detections` would read, and all that is stored with it."""
+    _refuse_an_audit(path)
+    return find_layer(*split_layer_name(path))
+
+
+def _refuse_an_audit(path: PathLike) -> None:
+    """Its file has two layers, and would otherwise be refused for that."""
     file = result_file(path)
     if file.suffix.lower() == ".gpkg" and file.is_file() and "objects" not in list_layers(file):
         records = [description.record for description in geopackage.read_descriptions(file).values()]
         if set(map(type, records)) == {AuditRecord} and len(list_layers(file)) == len(records):
-            _check_holds_objects(path, records[0], set())
-    objects, record, footprint = read_any_layer(path)
-    _check_holds_objects(path, record, set() if record else set(objects.columns))
-    return Result(objects, record if isinstance(record, DetectionRecord) else None, footprint)
+            check_holds_objects(path, records[0], set())
 
 
-def _check_holds_objects(path: PathLike, record: Record | None, columns: set[str]) -> None:
+def check_holds_objects(path: PathLike, record: Record | None, columns: set[str]) -> None:
     for kind, (own_columns, content) in _OTHER_LAYERS.items():
         if isinstance(record, kind) or own_columns <= columns:
             raise InputError(
@@ -119,10 +131,12 @@ def read_record(path: PathLike) -> Record | None:
 
 def read_description(path: PathLike) -> Description[Record] | None:
     path, named = split_layer_name(path)
-    is_package = path.suffix.lower() == ".gpkg"
-    if is_package and path.is_file() and not geopackage.read_descriptions(path):
-        return None
-    return find_layer(path, named)[1] if is_package else _read_sidecar(path)
+    if path.suffix.lower() != ".gpkg":
+        return _read_sidecar(path)
+    if not path.is_file():
+        return find_layer(path, named)[1]
+    ours = geopackage.read_descriptions(path)
+    return ours.get(_our_layer(path, named, list(ours))) if ours else None
 
 
 def find_description(path: Path, layer: str) -> Description[Record] | None:
@@ -144,9 +158,13 @@ def find_layer(path: Path, named: str | None) -> tuple[str, Description[Record] 
     if path.suffix.lower() != ".gpkg" or not path.is_file():
         return choose_layer(path, named, prefer="objects"), _read_sidecar(path)
     ours = geopackage.read_descriptions(path)
-    # A layer that the user has renamed is still known by its record.
-    layer = choose_layer(path, named, prefer=next(iter(ours)) if len(ours) == 1 else "objects")
+    layer = _our_layer(path, named, list(ours))
     return layer, ours.get(layer)
+
+
+def _our_layer(path: Path, named: str | None, described: list[str]) -> str:
+    # A layer that the user has renamed is still known by its record.
+    return choose_layer(path, named, prefer=described[0] if len(described) == 1 else "objects")
 
 
 def _read_sidecar(path: Path) -> Description[Record] | None:
@@ -191,7 +209,7 @@ def _read_csv(path: Path, description: Description | None) -> gpd.GeoDataFrame:
     return gpd.GeoDataFrame(columns, geometry=shapes, crs=crs)
 
 
-def _single_parts(objects: gpd.GeoDataFrame) -> gpd.GeoDataFrame:
+def single_parts(objects: gpd.GeoDataFrame) -> gpd.GeoDataFrame:
     """QGIS promotes geometry to its multi-part type when it saves a layer again."""
     shapes = np.asarray(objects.geometry.array)
     kinds = shapely.get_type_id(shapes)
@@ -229,7 +247,7 @@ def _restore_columns(objects: gpd.GeoDataFrame, columns: dict[str, str], suffix:
     return objects[known + [name for name in objects.columns if name not in columns]]
 
 
-def _with_class_as_text(objects: gpd.GeoDataFrame) -> gpd.GeoDataFrame:
+def with_class_as_text[Frame: pd.DataFrame](objects: Frame) -> Frame:
     """People add the column themselves, as `Class` or as numbers, and type stray spaces."""
     names = sorted((name for name in objects.columns if column_key(str(name)) == "class"), key="class".__ne__)
     if not names:
@@ -245,7 +263,8 @@ def _as_numbers(column: pd.Series, kind: str) -> pd.Series:
     return numbers.astype(np.int64 if "int" in kind and (numbers % 1 == 0).all() else float)
 
 
-def _footprint(stored: Area | None, objects: gpd.GeoDataFrame, path: Path) -> shapely.Geometry | None:
+def footprint_in(stored: Area | None, crs: CRS | None, path: Path) -> shapely.Geometry | None:
+    """The surveyed area in the CRS of the layer at `path`."""
     if stored is None:
         return None
     try:
@@ -255,7 +274,6 @@ def _footprint(stored: Area | None, objects: gpd.GeoDataFrame, path: Path) -> sh
             f"The surveyed area stored with {path} is damaged. Run the detection again."
         ) from error
     # Across 180 degrees, a layer in its image's CRS runs on past the map's edge, and any other goes round.
-    crs = objects.crs
     goes_round = (
         crs is not None and crs.is_geographic and (crs != source or path.suffix.lower() in _ALWAYS_DEGREES)
     )

@@ -13,6 +13,7 @@ from geoppd.zones.layers import ZoneLayer
 
 _VERTICES_A_PIECE = 512
 _MOST_CUTS = 24
+_POINTS_AT_ONCE = 240_000
 _NUDGE = (7, 13)
 
 
@@ -52,6 +53,14 @@ class Zones:
 
         The pairs are ordered by point, and then from the smallest zone to the largest.
         """
+        if self.layer is None and self.exclusions is None:
+            return np.ones(len(xy), bool), np.empty(0, int), np.empty(0, int)
+        starts = range(0, max(len(xy), 1), _POINTS_AT_ONCE)
+        parts = [self._members(xy[start : start + _POINTS_AT_ONCE], start) for start in starts]
+        counts, point, zone = map(np.concatenate, zip(*parts, strict=True))
+        return counts, point, zone
+
+    def _members(self, xy: np.ndarray, start: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         xy = wrapping.near(xy, self.crs, self._near)
         # A nudge in the last digits puts a point on the line between two zones in just one of them.
         nudged = xy + np.spacing(np.abs(xy) + 1) * _NUDGE
@@ -62,7 +71,7 @@ class Zones:
         if self.layer is not None:
             counts = np.bincount(point, minlength=len(xy)) > 0
         order = np.lexsort((zone, self._areas[zone], point))
-        return counts, point[order], zone[order]
+        return counts, start + point[order], zone[order]
 
     def label(self, point: np.ndarray, zone: np.ndarray) -> np.ndarray:
         """From the pairs of `members`, the name of the smallest zone for each point that counts."""
