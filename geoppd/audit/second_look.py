@@ -11,11 +11,8 @@ import shapely
 from scipy.spatial import KDTree
 
 from geoppd.audit.site import Site
-from geoppd.base.digests import file_digest
 from geoppd.base.errors import GeoppdWarning, SettingError
-from geoppd.base.file_names import base_name
-from geoppd.base.presence import is_file
-from geoppd.results.source_image import open_source_image
+from geoppd.results.source_image import find_model, open_source_image
 from geoppd.results.survey import read_survey
 
 LENIENCE = 0.35
@@ -43,7 +40,7 @@ def look_again(
         return None
     with raster, tempfile.TemporaryDirectory() as scratch, warnings.catch_warnings():
         warnings.simplefilter("ignore", GeoppdWarning)  # The first detection gave those that matter.
-        model = _find_model(site)
+        model = find_model(record, site.path.parent)
         if model is None and record.summary.model is not None:
             return None
         settings: dict[str, Any] = {
@@ -72,16 +69,3 @@ def weak_candidates(
     # A score is 1 - exp(1 - evidence / threshold). The strength is 1 at the result's own threshold.
     strength = -np.log1p(-scores.clip(0, 0.999)) * LENIENCE / (1 - LENIENCE)
     return np.column_stack([xy, strength.clip(_LEAST_STRENGTH, 1)])[is_weak[:-1]]
-
-
-def _find_model(site: Site) -> Path | None:
-    """The model's file where it was, or beside the result or the image, if it is still the same."""
-    if (model := site.record.summary.model) is None:
-        return None
-    given = str(site.record.settings.get("model"))
-    folders = site.path.parent, site.path.parent.parent, Path(site.record.image.path or "").parent
-    paths = [
-        Path(given).expanduser(),
-        *(folder / name for folder in folders for name in (given, base_name(given))),
-    ]
-    return next((path for path in paths if is_file(path) and file_digest(path) == model.sha256), None)

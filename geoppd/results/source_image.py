@@ -8,8 +8,10 @@ import numpy as np
 from affine import Affine
 from pyproj import CRS
 
+from geoppd.base.digests import file_digest
 from geoppd.base.errors import InputError
 from geoppd.base.file_names import base_name
+from geoppd.base.presence import is_file
 from geoppd.base.units import parse_length
 from geoppd.raster import PixelGrid, Raster, open_raster
 from geoppd.raster.gdal import is_remote
@@ -54,6 +56,19 @@ def open_source_image(
             return raster
         raster.close()
     return None
+
+
+def find_model(record: DetectionRecord, folder: Path) -> Path | None:
+    """The model's file where it was, or in the result's `folder` or the image's, if it is still the same."""
+    if (model := record.summary.model) is None:
+        return None
+    given = str(record.settings.get("model"))
+    folders = folder, folder.parent, Path(record.image.path or "").parent
+    paths = [
+        Path(given).expanduser(),
+        *(each / name for each in folders for name in (given, base_name(given))),
+    ]
+    return next((path for path in paths if is_file(path) and file_digest(path) == model.sha256), None)
 
 
 def _is_same_grid(first: PixelGrid, second: PixelGrid) -> bool:

@@ -116,6 +116,7 @@ class LayerWriter:
         self._geometry_bytes = 0
         self._seen_classes: set[str] = set()
         self._originals: list[PackedRows | None] = []
+        self._is_edited = False
 
     def __enter__(self) -> Self:
         self._stack = ExitStack()
@@ -138,6 +139,13 @@ class LayerWriter:
         self._pending_rows += len(frame)
         if self._pending_rows >= BUFFER_ROWS:
             self._flush()
+
+    def set_originals(self, rows: pd.DataFrame) -> None:
+        """Say that the rows are a person's edit of these detections, so that the layer is never erased as unedited."""
+        self._flush()
+        parts = (rows.iloc[start : start + BUFFER_ROWS] for start in range(0, len(rows), BUFFER_ROWS))
+        self._originals = [pack(pa.Table.from_pandas(part)) for part in parts]
+        self._is_edited = True
 
     def finish(
         self, record: Record, footprint: shapely.Geometry | None = None, table: pd.DataFrame | None = None
@@ -165,10 +173,13 @@ class LayerWriter:
                 self._finish_geopackage(layer, description, style)
                 return
             self._format.write(self._temporary, layer)
-            description = structs.replace(description, seal=file_seal(*layer_files(self._temporary)))
+            description = self._sealed(description, file_seal(*layer_files(self._temporary)))
             with sidecar_path(self._temporary).open("w", encoding="utf-8") as file:
                 json.dump(as_plain(description), file, indent=1)
             self._publish(self._sidecars(), style if self._can_style_beside() else None)
+
+    def _sealed(self, description: Description, seal: str) -> Description:
+        return structs.replace(description, seal="edited" if self._is_edited else seal)
 
     def _classes(self, record: Record) -> list[str]:
         """Those of the model first, so that each has the same colour in every result."""
@@ -180,7 +191,7 @@ class LayerWriter:
         if kept:
             geopackage.copy(self.path, self._temporary)
         self._format.write(self._temporary, replace(layer, tables=map(seal.add, layer.tables)))
-        description = structs.replace(description, seal=seal.value(layer.schema.names))
+        description = self._sealed(description, seal.value(layer.schema.names))
         # A style inside is a second layer, about which geopandas warns, so it goes there only where there are
         # other layers anyway, or where it cannot lie beside the file.
         inside = style if kept or self._input_that_shares(".qml") else None
