@@ -1,0 +1,76 @@
+import { toggleGallery } from "../keys.ts";
+import { easyScale, showPoint } from "../map/map.ts";
+import type { Doubtful } from "../server/types.ts";
+import { whole } from "../words.ts";
+import { canSave, gallery, isKept, saveVerdicts, setKept } from "../work/gallery.ts";
+import { classOf } from "../work/place.ts";
+import { KeyButton } from "./controls.tsx";
+
+export function Gallery() {
+  const { items = [], left = 0 } = gallery.value ?? {};
+  const kept = items.filter(isKept).length;
+  return (
+    <section class="gallery" aria-label="Doubtful objects" aria-busy={!canSave.value}>
+      <header>
+        <div>
+          <h2>Is each of these one of yours?</h2>
+          <p class="faint">Click a picture to change its answer. Right-click to see it on the map.</p>
+        </div>
+        <button onClick={() => setKept(items, true)}>Keep all</button>
+        <button onClick={() => setKept(items, false)}>Reject all</button>
+        <KeyButton hotkey="G" onClick={toggleGallery}>
+          Back to the map
+        </KeyButton>
+      </header>
+      {items.length > 0 ? (
+        <div class="cards">
+          {items.map((item, index) => (
+            <Card key={item.id} item={item} number={index + 1} />
+          ))}
+        </div>
+      ) : (
+        <p class="nothing">
+          {gallery.value ? "No doubtful objects are left. Go on to the audit." : "Looking…"}
+        </p>
+      )}
+      <footer>
+        <span class="faint">{whole(left)} left, the most doubtful first</span>
+        <KeyButton class="primary" hotkey="Enter" disabled={!canSave.value} onClick={saveVerdicts}>
+          Keep {kept}, reject {items.length - kept}
+        </KeyButton>
+      </footer>
+    </section>
+  );
+}
+
+function Card({ item, number }: { item: Doubtful; number: number }) {
+  const { image, x, y, side, length, width, angle } = item;
+  const keep = isKept(item);
+
+  function showOnMap(event: Event): void {
+    event.preventDefault();
+    toggleGallery();
+    showPoint(image, [x, y], easyScale() / 2);
+  }
+
+  return (
+    <button
+      class="card"
+      aria-label={`Keep object ${number}`}
+      aria-pressed={keep}
+      onClick={() => setKept([item], !keep)}
+      onContextMenu={showOnMap}
+    >
+      <img src={`api/images/${image}/crop?x=${x}&y=${y}&side=${side}`} alt="" />
+      <svg viewBox={`${-side / 2} ${-side / 2} ${side} ${side}`} preserveAspectRatio="xMidYMid slice">
+        <ellipse
+          rx={length * 0.6}
+          ry={width / 2 + length * 0.1}
+          transform={`rotate(${angle})`}
+          stroke={classOf(item.class).colour}
+        />
+      </svg>
+      <span>{keep ? "✓ Keep" : "✕ Reject"}</span>
+    </button>
+  );
+}

@@ -1,0 +1,22 @@
+import { command } from "../server/edits.ts";
+import { state } from "../server/state.ts";
+import { percent, whole } from "../words.ts";
+
+export function Jobs() {
+  // These two come and go with every pan and edit.
+  const jobs = state.value.jobs.filter(({ kind }) => kind !== "preview" && kind !== "save");
+  return jobs.map(({ id, kind, text, progress, found }) => (
+    <div key={id} class="job">
+      <span>
+        {text}
+        {progress !== null && ` · ${percent(progress)}`}
+        {found !== null && ` · ${whole(found)} found`}
+      </span>
+      {/* A new element, since one that had a value cannot lose it. */}
+      <progress key={progress === null} aria-label={text} value={progress ?? undefined} />
+      {(kind === "count" || kind === "audit") && (
+        <button onClick={() => command(`jobs/${id}/cancel`)}>Cancel</button>
+      )}
+    </div>
+  ));
+}
