@@ -55,6 +55,7 @@ nav:
   - Surveys:
       - docs/zones.md
       - docs/batch.md
+      - docs/tracking.md
       - docs/cluster.md
       - docs/select.md
   - Reference:
@@ -71,6 +72,7 @@ nav:
       - docs/solvers.md
       - docs/methods/teaching.md
       - docs/methods/audit.md
+      - docs/methods/tracking.md
       - docs/methods/select.md
       - docs/methods/reading.md
       - docs/methods/writing.md

@@ -23,7 +23,13 @@ PUBLISHED = [
     "notebooks/*.*",
     "sample_data/*.md",
 ]
-IN_MODULES = ["vector.result.read_result", "survey.counts.read_survey", "survey.trends.plot_trends"]
+IN_MODULES = [
+    "tracking.nests",
+    "tracking.turnover",
+    "vector.result.read_result",
+    "survey.counts.read_survey",
+    "survey.trends.plot_trends",
+]
 
 
 def on_files(files: Files, config: MkDocsConfig) -> Files:

@@ -27,6 +27,7 @@ _FUNCTION_MODULES = {
     "train": "geoppd.fitting.training",
     "info": "geoppd.raster.description",
     "select": "geoppd.selection",
+    "track": "geoppd.tracking",
     "trace": "geoppd.detection.tracing",
 }
 
@@ -35,7 +36,7 @@ __all__ += list(_FUNCTION_MODULES)
 
 
 def __getattr__(name: str) -> Any:
-    if name in ("audit", "plot"):
+    if name in ("audit", "plot", "tracking"):
         return import_module(f"geoppd.{name}")
     if name not in _FUNCTION_MODULES:
         raise AttributeError(f"module 'geoppd' has no attribute {name!r}")

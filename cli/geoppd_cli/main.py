@@ -23,6 +23,7 @@ COMMANDS = (
     "detect",
     "batch",
     "count",
+    "track",
     "audit",
     "report",
     "simulate",

@@ -138,13 +138,21 @@ class SuggestionRecord(Struct, frozen=True, kw_only=True):
     squares: dict[str, Any]
 
 
-type Record = DetectionRecord | SelectionRecord | EvaluationRecord | AuditRecord | SuggestionRecord
+class TrackingRecord(Struct, frozen=True, kw_only=True):
+    version: str = __version__
+    tracking: dict[str, Any]
+
+
+type Record = (
+    DetectionRecord | SelectionRecord | EvaluationRecord | AuditRecord | SuggestionRecord | TrackingRecord
+)
 # The JSON does not name its kind, but each of these has a key that no other has.
 _KINDS: dict[str, Any] = {
     "audit": AuditRecord,
     "evaluation": EvaluationRecord,
     "source": SelectionRecord,
     "squares": SuggestionRecord,
+    "tracking": TrackingRecord,
 }
 
 

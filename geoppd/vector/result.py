@@ -24,6 +24,7 @@ from geoppd.vector.record import (
     DetectionRecord,
     EvaluationRecord,
     Record,
+    TrackingRecord,
     as_plain,
     parse,
     sidecar_path,
@@ -38,6 +39,7 @@ _KML_COLUMNS = (
 _OTHER_LAYERS: dict[type, tuple[set[str], str]] = {
     AuditRecord: ({"quadrat", "design"}, "the quadrats and clicks of an audit"),
     EvaluationRecord: ({"outcome", "x_px", "image"}, "the hits, misses and false alarms of an evaluation"),
+    TrackingRecord: ({"flight", "nest", "link_m", "fate"}, "the sightings of several flights"),
 }
 _ALWAYS_DEGREES = [suffix for suffix, kind in FORMATS.items() if kind.only_wgs84]
 _NUMERIC = ("int", "uint", "float", "double")
