@@ -70,6 +70,7 @@ nav:
       - docs/method.md
       - docs/bundled-network.md
       - docs/solvers.md
+      - docs/methods/review.md
       - docs/methods/teaching.md
       - docs/methods/audit.md
       - docs/methods/tracking.md

@@ -20,6 +20,7 @@ from geoppd.base.libraries import explaining_missing_runtime, library_versions
 # Each names a module of this package that defines `command`. Those modules import the library inside their
 # functions, which keeps `--help` quick.
 COMMANDS = (
+    "review",
     "detect",
     "batch",
     "count",

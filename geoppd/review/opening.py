@@ -1,0 +1,154 @@
+"""Finding a review's folder, and bringing its facts up to date with the images and results that it is of."""
+
+import itertools
+import re
+import warnings
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from geoppd.base.destination import PathLike, check_writable, reporting_failure
+from geoppd.base.errors import GeoppdWarning, InputError, OutputError
+from geoppd.base.file_names import base_name
+from geoppd.base.presence import exists, is_file, is_folder
+from geoppd.base.tables import fold
+from geoppd.raster.gdal import is_remote
+from geoppd.raster.mosaic import open_files
+from geoppd.review.arranging import new_kind
+from geoppd.review.facts import AnyFact, Source
+from geoppd.review.journal import Entry, Journal
+from geoppd.review.sources import Found, describe, output_for
+from geoppd.review.work import JOURNAL, OWN_FOLDER, Moment, Work
+
+_FIRST_ENTRY_BYTES = 1 << 16
+# The folder's other layers have these names.
+_RESERVED = ("labels", "squares", "zones", "exclusions")
+
+
+def absolute(source: PathLike) -> str:
+    if is_remote(str(source)):
+        raise InputError(
+            "A review reads its image again and again, so it must be on disk. Download it first."
+        )
+    return str(Path(source).expanduser().resolve())
+
+
+def review_holding(source: str) -> Path | None:
+    """The review whose folder this is, or whose own result."""
+    path = Path(source)
+    folders = [path] if is_folder(path) else list(path.parents) if path.suffix == ".gpkg" else []
+    return next((folder for folder in folders if is_file(folder / JOURNAL)), None)
+
+
+def source_of(folder: Path, *, first: bool = False) -> Source | None:
+    """What the review in a folder is of, now or at `first`."""
+    return Journal(folder / JOURNAL, _FIRST_ENTRY_BYTES if first else -1).last(Source)
+
+
+def find_again(source: Source, folder: Path) -> str:
+    """Where it was or, if the two were moved together, beside the review's folder."""
+    beside = folder.parent / Path(source.path).name
+    return str(beside) if exists(beside) and not exists(Path(source.path)) else source.path
+
+
+def check_readable(found: Sequence[Found]) -> None:
+    """Before any folder is made for it."""
+    if len(found) == 1:
+        open_files(found[0].path).close()
+
+
+def choose_folder(source: str, output: PathLike | None) -> Path:
+    """Beside the source, where it moves with it, or in the home folder if nothing may be written there."""
+    if output is not None:
+        if not _is_for(folder := Path(absolute(output)), source, by_name=True):
+            raise OutputError(
+                f"{output} holds other files, or the review of something else. Name a new folder."
+            )
+        return folder
+    path = Path(source)
+    beside = next(each for each in _names(path.parent, source) if _is_for(each, source, by_name=True))
+    at_home = next(each for each in _names(Path.home() / "geoppd-reviews", source) if _is_for(each, source))
+    if is_file(at_home / JOURNAL):
+        return at_home
+    try:
+        check_writable(beside / JOURNAL if is_file(beside / JOURNAL) else beside)
+    except OutputError:
+        if is_file(beside / JOURNAL):
+            raise
+        return at_home
+    return beside
+
+
+def _stem(source: str) -> str:
+    name = base_name(source) if is_folder(Path(source)) else Path(base_name(source)).stem
+    return re.sub(r'[<>:"|?*\\/]', "", name.encode(errors="replace").decode()).strip("_-. ")[:80] or "image"
+
+
+def _names(parent: Path, source: str) -> Iterator[Path]:
+    yield parent / f"{_stem(source)}-review"
+    yield from (parent / f"{_stem(source)}-review-{number}" for number in itertools.count(2))
+
+
+def _is_for(folder: Path, source: str, *, by_name: bool = False) -> bool:
+    if not is_file(folder / JOURNAL):
+        with reporting_failure(folder):
+            return (
+                not exists(folder)
+                or is_folder(folder / OWN_FOLDER)
+                or (is_folder(folder) and not any(folder.iterdir()))
+            )
+    if (earlier := source_of(folder, first=True)) is None or earlier.path == source:
+        return True
+    return by_name and Path(earlier.path).name == Path(source).name
+
+
+def open_work(folder: Path, source: str, found: Sequence[Found]) -> Work:
+    """With the caller holding the folder's lock."""
+    work = Work(Moment(folder))
+    if (earlier := work.facts.last(Source)) is None or earlier.path != source:
+        name = earlier.name if earlier else _stem(source) + "-objects" * (fold(_stem(source)) in _RESERVED)
+        work.add(Entry(put=[Source(0, source, name), *[new_kind(0, "object")] * (earlier is None)]))
+    if changed := _changed_images(work, found):
+        work.add(Entry(put=changed))
+    by_name = {sheet.image.name: sheet for sheet in work.sheets}
+    for each in found:
+        if each.result is not None and (sheet := by_name.get(each.name)) is not None:
+            from geoppd.review.importing import take_in  # An image alone opens sooner without it.
+
+            take_in(work, sheet, each.result)
+    return work
+
+
+def _changed_images(work: Work, found: Sequence[Found]) -> list[AnyFact]:
+    changed: list[AnyFact] = []
+    taken = {fold(sheet.image.output) for sheet in work.sheets}
+    by_name, unread = {sheet.image.name: sheet.image for sheet in work.sheets}, []
+    for each in found:
+        earlier = by_name.get(each.name) or (
+            work.sheets[0].image if len(found) == len(by_name) == 1 else None
+        )
+        is_alone = len(found) == 1 and not work.sheets
+        output = earlier.output if earlier else f"{work.name}.gpkg" if is_alone else output_for(each, taken)
+        try:
+            image = describe(each, earlier, earlier.id if earlier else len(taken), output)
+        except InputError as error:
+            if len(found) == 1:
+                raise
+            unread.append(str(error))
+            continue
+        if earlier and (earlier.width, earlier.height, earlier.transform) != (
+            image.width,
+            image.height,
+            image.transform,
+        ):
+            raise InputError(
+                f"{each.name} no longer has the size and place that it had when {work.folder} was begun, so the "
+                "marks there do not fit it. Put the earlier image back, or begin a new review with -o FOLDER."
+            )
+        taken.add(fold(output))
+        changed += [image] * (image != earlier)
+    if not taken:
+        raise InputError(unread[0])
+    if unread:
+        message = f"{len(unread):,} of the images cannot be read, and are left out. {unread[0]}"
+        warnings.warn(message, GeoppdWarning, stacklevel=2)
+    return changed

@@ -1,0 +1,153 @@
+"""A review's folder, and the objects that its facts add up to. The server and its workers each build one."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from msgspec.structs import replace
+
+from geoppd.base.digests import digest
+from geoppd.base.errors import InputError
+from geoppd.base.units import ObjectSize
+from geoppd.review.facts import (
+    Audit,
+    Clicks,
+    Count,
+    Detector,
+    Fact,
+    Image,
+    Kind,
+    Mark,
+    Size,
+    Source,
+    Square,
+    Threshold,
+    Zone,
+)
+from geoppd.review.journal import Change, Entry, Journal
+from geoppd.review.layer import NO_ID
+from geoppd.review.sheet import Sheet
+from geoppd.review.spots import SUGGESTED, read_spots
+
+OWN_FOLDER = Path(".geoppd", "review")
+JOURNAL = OWN_FOLDER / "journal.jsonl"
+
+
+class Moment(NamedTuple):
+    """A review as it was when its journal had this size, by which a worker reads it."""
+
+    folder: Path
+    size: int = -1
+
+
+class Work:
+    """Without `counts`, the detections are not loaded. `problems` says what could not be."""
+
+    def __init__(self, moment: Moment, *, counts: bool = True) -> None:
+        self.folder, self.own = moment.folder, moment.folder / OWN_FOLDER
+        self.facts = Journal(moment.folder / JOURNAL, moment.size)
+        self.sheets: list[Sheet] = []
+        self.problems: list[str] = []
+        kinds: tuple[type[Fact], ...] = (Image, Mark, Square, Zone, *[Count] * counts)
+        self._follow(Change([], [fact for kind in kinds for _, fact in sorted(self.facts[kind].items())]))
+
+    @property
+    def now(self) -> Moment:
+        return Moment(self.folder, self.facts.size)
+
+    def add(self, entry: Entry) -> Change:
+        change = self.facts.add(entry)
+        self._follow(change)
+        return change
+
+    def _follow(self, change: Change) -> None:
+        by_image: dict[int, Change] = defaultdict(lambda: Change([], []))
+        for side, facts in enumerate(change):
+            for fact in facts:
+                if isinstance(fact, Mark | Square | Zone):
+                    by_image[fact.image][side].append(fact)
+        for fact in change.new:
+            if isinstance(fact, Image) and fact.id < len(self.sheets):
+                self.sheets[fact.id].image = fact
+            elif isinstance(fact, Image):
+                self.sheets.append(Sheet(fact))
+        for image, own in by_image.items():
+            self.sheets[image].take(own)
+        for fact in change.new:
+            if isinstance(fact, Count):
+                try:
+                    self.sheets[fact.id].set_count(read_spots(self.own / fact.file)[0])
+                except InputError as error:
+                    self.problems.append(str(error))
+
+    @property
+    def name(self) -> str:
+        return self.facts[Source][0].name
+
+    @property
+    def is_batch(self) -> bool:
+        return len(self.sheets) > 1
+
+    @property
+    def counted(self) -> list[Sheet]:
+        return [sheet for sheet in self.sheets if sheet.count is not None]
+
+    @property
+    def kinds(self) -> list[Kind]:
+        return [kind for _, kind in sorted(self.facts[Kind].items())]
+
+    def known(self, kinds: np.ndarray) -> np.ndarray:
+        """With the first class for any that is gone, as when its making was undone after a model had learned it."""
+        return np.where(np.isin(kinds, list(self.facts[Kind])), kinds, min(self.facts[Kind]))
+
+    def numbered(self, marks: Iterable[Mark]) -> list[Mark]:
+        """With an id for each that is new."""
+        kinds = self.facts[Kind]
+        return [
+            mark
+            if mark.id != NO_ID
+            else replace(
+                mark, id=self.facts.new_id(Mark), kind=mark.kind if mark.kind in kinds else min(kinds)
+            )
+            for mark in marks
+        ]
+
+    def threshold(self, detector: Detector | None = None) -> float:
+        """The least confidence that counts, where `detector`, or else the newest, is the one for previews."""
+        chosen = self.facts.last(Threshold)
+        in_use = [count.detector for count in self.facts[Count].values()]
+        oldest = min(in_use or [detector.id if detector else max(self.facts[Detector], default=0)])
+        return chosen.value if chosen is not None and chosen.model >= oldest else SUGGESTED
+
+    def clicks_of(self, audit: Audit) -> dict[int, Clicks]:
+        """By the number of their quadrat."""
+        return {clicks.quadrat: clicks for clicks in self.facts[Clicks].values() if clicks.audit == audit.id}
+
+    def options_of(self, detector: Detector) -> dict[str, Any]:
+        """Its settings for `detect`."""
+        return detector.options | ({"model": str(self.own / detector.file)} if detector.file else {})
+
+    @property
+    def lesson(self) -> str:
+        """Changes when there is something new to learn from."""
+        size = self.facts.last(Size)
+        return digest([sorted(n for sheet in self.sheets for n in sheet.checked), size and size.lengths])[:16]
+
+    @property
+    def objects_digest(self) -> str:
+        """Changes when the objects that count do, and comes back when that is undone."""
+        return digest(
+            [
+                self.threshold(),
+                *((each.checksum, self.facts[Count][each.image.id].file) for each in self.counted),
+            ]
+        )
+
+
+def size_px(detector: Detector, image: Image) -> tuple[float, float] | None:
+    """The narrowest width and the longest length on this image, if its scale is known or not needed."""
+    width, length = ObjectSize.parse(detector.size)
+    scale = 1.0 if width.unit == "px" else image.pixel_size
+    return (width.value / scale, length.value / scale) if scale else None
