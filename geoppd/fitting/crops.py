@@ -1,22 +1,22 @@
 """Turned and tinted pieces of the labelled ground, each with what the network should say of it."""
 
-import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 from scipy import ndimage
 
-from geoppd.base.jit import kernel
-from geoppd.fitting.patches import Patch
+from geoppd.fitting.material import Material
+from geoppd.fitting.variation import degraded, random_view, resampled, tinted
 from geoppd.network import outputs
 from geoppd.network.channels import Hints, channels
 from geoppd.network.layers import OBJECT_PX
-from geoppd.network.runtime import Network
 
 SIDE = 64
 INHERITED = [outputs.SIZE, outputs.STRETCH_COS, outputs.STRETCH_SIN, outputs.PALE]
 """Clicks say nothing of these outputs, so the word of the network that teaching starts from stands."""
+NEAR_HEAT = 0.3
+"""Cells with more heat than this lie on an object, and learn its ellipse and class."""
 # A crop is standardised with this much more ground around it, as it would be in a whole image.
 _RIM = 16
 _CELLS = SIDE // outputs.CELL
@@ -24,8 +24,7 @@ _CELLS = SIDE // outputs.CELL
 _AT_LABELS, _AT_CANDIDATES = 0.45, 0.3
 _PLACES_A_PATCH = 64
 _LABEL_PX = 1.15 * OBJECT_PX
-_UNLABELLED_SHARE = 0.2
-_UNLABELLED_WEIGHT = 0.5
+_UNLABELLED_SHARE, _DEGRADED_SHARE = 0.3, 0.7
 
 
 class Crop(NamedTuple):
@@ -35,34 +34,6 @@ class Crop(NamedTuple):
     wanted: np.ndarray
     weight: np.ndarray
     kind: np.ndarray
-
-
-class Material(NamedTuple):
-    """What there is to learn from.
-
-    Attributes
-    ----------
-    patches, hints
-        The labelled ground, and what the network is told of each patch.
-    candidates
-        For each patch, the x and y of whatever the first model finds there.
-    first
-        The network that teaching starts from.
-    empty_heat
-        Unlabelled ground is taken to be empty where that network's heat is below this.
-    unlabelled
-        Planes of ground that nobody looked at, with their hints.
-    parting
-        How far apart the peaks of two objects should be, in working pixels.
-    """
-
-    patches: Sequence[Patch]
-    hints: Sequence[Hints]
-    candidates: Sequence[np.ndarray]
-    first: Network
-    empty_heat: float
-    unlabelled: Sequence[tuple[np.ndarray, Hints]]
-    parting: float
 
 
 class Crops:
@@ -94,7 +65,7 @@ class Crops:
 
     def draw(self) -> Crop:
         rng, material = self._rng, self._material
-        if material.empty_heat and material.unlabelled and rng.random() < _UNLABELLED_SHARE:
+        if material.unlabelled and rng.random() < _UNLABELLED_SHARE * max(material.trust[1:]):
             planes, hints = material.unlabelled[int(rng.integers(len(material.unlabelled)))]
             centre = rng.uniform(0.25, 0.75, 2) * planes.shape[:0:-1]
             return self._crop(
@@ -118,10 +89,15 @@ class Crops:
         points: np.ndarray,
         kinds: np.ndarray,
     ) -> Crop:
-        view, centre = _view(self._rng), centre.round()
-        planes, known = _resampled(planes, known, view, centre)
-        rim = _RIM // outputs.CELL
-        seen = channels(_tinted(self._rng, planes), hints)[:, rim:-rim, rim:-rim].copy()
+        rng, rim = self._rng, _RIM // outputs.CELL
+        view, centre = random_view(rng), centre.round()
+        planes, known = resampled(planes, known, view, centre, SIDE + 2 * _RIM)
+
+        def as_input(planes: np.ndarray) -> np.ndarray:
+            return channels(planes, hints)[:, rim:-rim, rim:-rim].copy()
+
+        sight = self._material.first.look(as_input(planes))
+        seen = as_input(tinted(rng, degraded(rng, planes) if rng.random() < _DEGRADED_SHARE else planes))
         points = (points - centre) @ np.linalg.inv(view).T + SIDE / 2
         near = (np.abs(points - SIDE / 2) < SIDE / 2 + 4).all(axis=1)
         objects = np.zeros((near.sum(), 5))
@@ -129,64 +105,12 @@ class Crops:
         wanted, owner = outputs.wanted(objects, _CELLS, _CELLS)
         wanted[..., outputs.DENSITY] = outputs.density(outputs.parted(points[near], 3.0), _CELLS, _CELLS)
 
-        sight = self._material.first.look(seen)
-        rows, columns = np.nonzero(owner >= 0)
-        wanted = np.dstack([wanted, np.zeros_like(sight.heat)])
-        wanted[rows[:, None], columns[:, None], INHERITED] = sight.outputs_at(rows, columns)[:, INHERITED]
         weight = known[_RIM:-_RIM:2, _RIM:-_RIM:2].astype(np.float32)
-        if self._material.empty_heat:
-            is_empty = (ndimage.maximum_filter(sight.heat, 5) < self._material.empty_heat) & (sight.heat > 0)
-            weight = np.maximum(weight, _UNLABELLED_WEIGHT * (is_empty & (owner < 0)), dtype=np.float32)
+        unknown = (weight == 0) & (sight.heat > 0) & (owner < 0)
+        weight[unknown] = self._material.trust.weights(ndimage.maximum_filter(sight.heat, 5)[unknown])
+        wanted = np.dstack([wanted, np.zeros_like(sight.heat)])
+        wanted[unknown, outputs.HEAT] = sight.heat[unknown]
+        wanted[unknown, outputs.DENSITY] = sight.density[unknown]
+        rows, columns = np.nonzero(wanted[..., outputs.HEAT] > NEAR_HEAT)
+        wanted[rows[:, None], columns[:, None], INHERITED] = sight.outputs_at(rows, columns)[:, INHERITED]
         return Crop(seen, wanted, weight, np.append(kinds[near], -1)[owner])
-
-
-def _view(rng: np.random.Generator) -> np.ndarray:
-    """From steps in a crop to steps in its patch. Half are whole turns and mirrors, which do not blur."""
-    is_exact = rng.random() < 0.5
-    turn = math.pi / 2 * rng.integers(4) if is_exact else rng.uniform(0, 2 * math.pi)
-    view = np.array([[math.cos(turn), -math.sin(turn)], [math.sin(turn), math.cos(turn)]]) * [
-        1,
-        rng.choice([-1, 1]),
-    ]
-    return view.round() if is_exact else view * np.exp(rng.normal(0, 0.1) + rng.normal(0, 0.04, 2))
-
-
-def _tinted(rng: np.random.Generator, planes: np.ndarray) -> np.ndarray:
-    """As through a camera with another white balance and saturation."""
-    mixing = np.eye(len(planes)) * np.exp(rng.normal(0, 0.15))
-    mixing[0] = rng.normal(0, 0.1, len(planes))
-    mixing[:, 0] = rng.normal(0, 0.03, len(planes))
-    mixing[0, 0] = 1
-    return np.einsum("qp,pyx->qyx", mixing.astype(np.float32), planes)
-
-
-@kernel
-def _resampled(
-    planes: np.ndarray, known: np.ndarray, view: np.ndarray, centre: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """The planes, interpolated, and the known ground, on a square around `centre`."""
-    side = SIDE + 2 * _RIM
-    values, is_known = (
-        np.full((len(planes), side, side), np.nan, np.float32),
-        np.zeros((side, side), np.bool_),
-    )
-    for row in range(side):
-        for column in range(side):
-            right, down = column + 0.5 - side / 2, row + 0.5 - side / 2
-            x = centre[0] + view[0, 0] * right + view[0, 1] * down - 0.5
-            y = centre[1] + view[1, 0] * right + view[1, 1] * down - 0.5
-            if 0 <= x <= planes.shape[2] - 1 and 0 <= y <= planes.shape[1] - 1:
-                left, top, far, bottom = int(x), int(y), math.ceil(x), math.ceil(y)
-                across, along = np.float32(x - left), np.float32(y - top)
-                for plane in range(len(planes)):
-                    upper = planes[plane, top, left] + across * (
-                        planes[plane, top, far] - planes[plane, top, left]
-                    )
-                    lower = planes[plane, bottom, left] + across * (
-                        planes[plane, bottom, far] - planes[plane, bottom, left]
-                    )
-                    values[plane, row, column] = upper + along * (lower - upper)
-                is_known[row, column] = known[int(y + 0.5), int(x + 0.5)] and not np.isnan(
-                    values[0, row, column]
-                )
-    return values, is_known

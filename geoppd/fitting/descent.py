@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 from scipy.special import expit, softmax
 
-from geoppd.fitting.crops import INHERITED, Crop, Crops
+from geoppd.fitting.crops import INHERITED, NEAR_HEAT, Crop, Crops
 from geoppd.network import outputs
 from geoppd.network.gradients import Pass
 from geoppd.network.runtime import Weights
@@ -15,10 +15,10 @@ _WARM_UP = 10
 _MOMENTUM, _SMOOTHING = 0.9, 0.99
 # The weight of each part of the loss, beside that on heat.
 _SHAPE_COST, _DENSITY_COST, _CLASS_COST = 0.05, 1.5, 0.5
-_RATE, _HEAD_RATE, _CLASS_RATE = 0.008, 0.002, 0.02
+_HEAD_RATE, _CLASS_RATE = 0.002, 0.02
 
 
-def descend(start: Weights, crops: Crops, steps: int, on_step: Callable[[], None]) -> Weights:
+def descend(start: Weights, crops: Crops, steps: int, rate: float, on_step: Callable[[], None]) -> Weights:
     """Muon for the layers and Adam for the head and the biases, at a rate that falls to nothing."""
     weights = {name: matrix.copy() for name, matrix in start.items()}
     momentum = {name: np.zeros_like(matrix) for name, matrix in start.items()}
@@ -37,9 +37,9 @@ def descend(start: Weights, crops: Crops, steps: int, on_step: Callable[[], None
             by_adam = slice(None) if name == "head" else -1
             power[name] += (1 - _SMOOTHING) * (gradient[by_adam] ** 2 - power[name])
             scaled = momentum[name][by_adam] / (np.sqrt(power[name] / (1 - _SMOOTHING**step)) + 1e-6)
-            weights[name][by_adam] -= share * (head_rates if name == "head" else _RATE / 3) * scaled
+            weights[name][by_adam] -= share * (head_rates if name == "head" else rate / 3) * scaled
             if name != "head":
-                weights[name][:-1] -= share * _RATE * _orthogonal(momentum[name][:-1])
+                weights[name][:-1] -= share * rate * _orthogonal(momentum[name][:-1])
         on_step()
     return weights
 
@@ -51,7 +51,7 @@ def loss_gradient(said: np.ndarray, batch: Crop) -> np.ndarray:
     density = expit(said[..., outputs.DENSITY]) - batch.wanted[..., outputs.DENSITY]
     gradient[..., outputs.DENSITY] = _DENSITY_COST * batch.weight * density
 
-    near = np.nonzero((heat > 0.3) & (batch.weight > 0))
+    near = np.nonzero((heat > NEAR_HEAT) & (batch.weight > 0))
     said, kind, pull = said[near], batch.kind[near], gradient[near]
     pull[:, INHERITED] = (
         _SHAPE_COST

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import shapely
 
 from geoppd.base.checks import check_choice
 from geoppd.base.destination import PathLike
@@ -15,6 +16,7 @@ from geoppd.base.units import Length, ObjectSize
 from geoppd.detection.settings import POLARITIES
 from geoppd.fitting.sizing import measure_size
 from geoppd.labels import LabelledImage
+from geoppd.labels.corrections import image_key
 from geoppd.models.file import read_model, write_model
 from geoppd.models.model import Model
 from geoppd.models.proposing import DefaultModel, TaughtModel
@@ -50,8 +52,8 @@ class Fit:
 
     __str__ = __fspath__
 
-    def written(self) -> Fit:
-        write_model(self.model, self.path, self._figures())
+    def written(self, checked: dict[str, str] | None = None) -> Fit:
+        write_model(self.model, self.path, self._figures() | ({"checked": checked} if checked else {}))
         return self
 
     def summary(self) -> dict[str, Any]:
@@ -107,6 +109,7 @@ def first_model(
         )
     if stored is not None and size is None:
         return replace(stored.for_image(first), polarity=polarity or stored.polarity)
+    size = size or _detected_size(images)
     given = measure_size(images, bands) if size is None else ObjectSize.parse(size)
     start = (
         DefaultModel.of_bands(bands, every_band=True, size=given)
@@ -120,6 +123,21 @@ def first_model(
         on_ground = ObjectSize(*(Length(float(f"{length.value * side:.4g}"), "m") for length in given))
         start = replace(start, size=on_ground, size_px=given)
     return start
+
+
+def _detected_size(images: Sequence[LabelledImage]) -> Sequence[str] | None:
+    size = next((image.detected_size for image in images if image.detected_size), None)
+    return size if size and (size[0].endswith("px") or all(map(pixel_side, images))) else None
+
+
+def checked_ground(images: Sequence[LabelledImage], first: Model) -> dict[str, str]:
+    """Where the model, and those before it, learned from results. A later result there is no correction."""
+    checked = dict(first.fitting.checked) if first.fitting else {}
+    for image in images:
+        if image.detected_size and image.regions:
+            earlier = shapely.from_wkt(checked.get(key := image_key(image.raster)), on_invalid="ignore")
+            checked[key] = shapely.to_wkt(shapely.union_all([shapely.make_valid(earlier), *image.regions]), 1)
+    return checked
 
 
 def pixel_side(image: LabelledImage) -> float | None:

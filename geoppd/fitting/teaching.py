@@ -9,26 +9,26 @@ import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from scipy.spatial import KDTree
+import shapely
 from threadpoolctl import threadpool_limits
 
-from geoppd.base.errors import InputError
-from geoppd.base.tables import fold
-from geoppd.energy.candidates import join
-from geoppd.fitting.crops import Crops, Material
+from geoppd.fitting.blending import BLENDS, blended, likeliest_blend, propose_unseen, with_best_overlap
+from geoppd.fitting.crops import Crops
 from geoppd.fitting.descent import descend
 from geoppd.fitting.ground import known_ground
-from geoppd.fitting.patches import FOLDS, Patch, choose_plots, read_patches
-from geoppd.fitting.scoring import heat_of, least_gain, positions, propose
-from geoppd.fitting.validation import LEAST_HEAT, Ranking, for_whole_images
+from geoppd.fitting.material import FULL_TRUST, material_of
+from geoppd.fitting.patches import FOLDS, Patch, choose_plots, read_patches, read_plots
+from geoppd.fitting.scoring import propose
+from geoppd.fitting.start import on_fine_enough_grid, with_classes
+from geoppd.fitting.threshold import Outlook, thresholds
+from geoppd.fitting.validation import LEAST_HEAT, Ranking
 from geoppd.fitting.views import View, views_of
 from geoppd.labels import LabelledImage
-from geoppd.models.proposing import MAX_CLASSES, DefaultModel, TaughtModel
-from geoppd.network import outputs
-from geoppd.network.runtime import Network, Weights
+from geoppd.models.proposing import DefaultModel, TaughtModel
+from geoppd.network.runtime import Weights
 from geoppd.results.matching import Accuracy
 
 Progress = Callable[[float, int], None]
@@ -39,10 +39,8 @@ QUICK = 1 / 3
 _MOST_PIXELS, _VIEWS = 10e6, 128
 # With more labels than this, two folds are enough to judge by, and each gets twice the time.
 _MANY_LABELS = 400
-_BLENDS = 0.35, 0.7, 1.0
-_OVERLAPS = 0.3, 0.45, 0.6, 0.75, 0.99
-# Peaks are kept this many working pixels apart, and further where over a tenth of the objects are nearer than that.
-_PARTING, _HEAPED_PARTING = 4.5, 6.0
+# The rate of learning where the first network is trusted not at all, and fully.
+_RATES = 0.008, 0.003
 _FEW_LABELS, _POOR_F1, _POOR_CLASS_SHARE = 30, 0.6, 0.3
 
 
@@ -84,8 +82,9 @@ def teach(
 
     `steps` is for each fold, and `effort` scales the default number of them.
     """
-    start = _with_classes(first, images, not_wanted)
+    start = with_classes(first, images, not_wanted)
     complete, facts = known_ground(images, first)
+    start = on_fine_enough_grid(start, complete)
     plots = [
         plot for part in (complete, facts) if part for plot in choose_plots(part, start, 256, _MOST_PIXELS)
     ]
@@ -97,47 +96,55 @@ def teach(
     views = list(views_of([image.raster for image in images], start, _VIEWS))
 
     folds = range(FOLDS if labels <= _MANY_LABELS else 2)
-    is_new = start.kind != first.kind or start.classes != first.classes
+    is_new = (start.kind, start.classes, start.object_px) != (first.kind, first.classes, first.object_px)
     steps = steps or round(effort * default_steps(labels, is_new=is_new) / len(folds))
     with threadpool_limits(1), ThreadPoolExecutor(workers) as pool:
         before = list(pool.map(lambda patch: propose(patch, replace(start, threshold=LEAST_HEAT)), patches))
-        material = material_of(patches, before, views, start)
+        outlook = None
+        if any(np.isin(patch.fold_at(patch.points), folds).any() for patch in checked):
+            outlook = Outlook.of([start], Ranking.of(checked, before[: len(checked)], folds, start), views)
+        material = material_of(patches, before, outlook, _unlabelled(views, complete), start)
+        # The first network knows nothing of new classes.
+        trust = material.trust.unsure / FULL_TRUST * (start.classes == first.classes)
+        rate = float(np.interp(trust, (0, 1), _RATES))
         report, stop = _reporter(progress, steps * len(folds), labels)
 
         def learn(left_out: int) -> Weights:
             crops = Crops(material, left_out, np.random.default_rng([seed, left_out]))
-            return descend(start.network.weights, crops, steps, report)
+            return descend(start.network.weights, crops, steps, rate, report)
 
         try:
             members = list(pool.map(learn, folds))
         finally:
             stop.set()
+        if outlook is None:
+            share = 1.0 if start.classes != first.classes else float(BLENDS[2])
+            return Lesson(replace(blended(start, members, share), warning=_UNCHECKED), labels, {}, share)
+
+        def copies(share: float) -> list[TaughtModel]:
+            return [replace(blended(start, [member], share), threshold=LEAST_HEAT) for member in members]
 
         def unseen(share: float) -> list[np.ndarray]:
-            models = [replace(_blended(start, [member], share), threshold=LEAST_HEAT) for member in members]
-            return [_propose_unseen(patch, models) for patch in checked]
+            by_fold = copies(share)
+            return list(pool.map(lambda patch: propose_unseen(patch, by_fold), checked))
 
-        if not any(np.isin(patch.fold_at(patch.points), folds).any() for patch in checked):
-            share = 1.0 if start.classes != first.classes else _BLENDS[1]
-            return Lesson(replace(_blended(start, members, share), warning=_UNCHECKED), labels, {}, share)
-        # Outputs for new classes fit the features that were learned with them, and no blend of those.
-        shares = _BLENDS if start.classes == first.classes else _BLENDS[-1:]
-        found = dict(zip(shares, pool.map(unseen, shares), strict=True))
+        rankings = [Ranking.of(checked, unseen(share), folds, start) for share in BLENDS[1:]]
+        share = likeliest_blend([outlook.ranking, *rankings], material.trust.unsure / FULL_TRUST)
+        model, ranking = with_best_overlap(blended(start, members, share), checked, unseen(share), folds)
 
-    as_it_was = Ranking.of(checked, before[: len(checked)], folds, start)
-    rankings = {share: Ranking.of(checked, candidates, folds, start) for share, candidates in found.items()}
-    share = max(rankings, key=lambda share: rankings[share].merit() + 0.3 * share * least_gain(labels))
-    if len(shares) > 1 and rankings[share].merit() < as_it_was.merit() - 0.5 * least_gain(labels):
-        share, found[0.0] = 0.0, before[: len(checked)]
-    model, ranking = _with_best_overlap(_blended(start, members, share), checked, found[share], folds)
-    threshold = ranking.unbiased(first.threshold)
+    taught = Outlook.of(
+        [replace(each, max_overlap=model.max_overlap) for each in copies(share)], ranking, views
+    )
+    own, threshold = thresholds(model, taught, outlook, material.trust.empty, views, first.threshold)
+    as_it_was = outlook.ranking if start.object_px == first.object_px else _ranking_of(first, checked)
     validation = {
         "before" if isinstance(first, TaughtModel) else "default": as_it_was.accuracy(first.threshold),
         "trained": ranking.accuracy(threshold),
     }
-    threshold = round(for_whole_images(threshold, ranking, views, model), 4)
     model = replace(
-        model, threshold=threshold, warning=_warning(ranking, threshold, model, validation["trained"])
+        model,
+        threshold=round(own, 4),
+        warning=_warning(ranking, threshold, model, validation["trained"]),
     )
     named = (ranking.heat > threshold) & (ranking.true_kind >= 0)
     return Lesson(
@@ -178,62 +185,20 @@ def _warning(ranking: Ranking, threshold: float, model: TaughtModel, accuracy: A
     return None
 
 
-def _with_classes(
-    first: DefaultModel, images: Sequence[LabelledImage], not_wanted: Sequence[str]
-) -> TaughtModel:
-    """The model with an output for each class of the labels, after any that it had."""
-    known = first.learned_classes if isinstance(first, TaughtModel) else ()
-    given = [each for image in images for each in (image.classes, image.present_classes) if each is not None]
-    names = {
-        fold(name): name
-        for name in [*known, *np.unique(np.concatenate([[""], *given])).tolist()][::-1]
-        if name
-    }
-    classes = (*known, *sorted(set(names.values()) - set(known)))
-    if len(classes) > MAX_CLASSES:
-        raise InputError(
-            f"The labels have {len(classes)} classes, and a model takes {MAX_CLASSES}. Join some with --merge."
-        )
-    unwanted = {
-        *(first.not_wanted if isinstance(first, TaughtModel) else ()),
-        *(names.get(fold(name), name) for name in not_wanted),
-    }
-    if unwanted and not unwanted < set(classes):
-        raise InputError(
-            f"--not-wanted {', '.join(sorted(unwanted))} must name some, and not all, of the labels' classes: "
-            f"{', '.join(classes) or 'they have none'}."
-        )
-    cells = first.network.weights["head"].reshape(-1, 4, outputs.CLASSES + len(known))
-    head = np.pad(cells, [(0, 0), (0, 0), (0, len(classes) - len(known))]).reshape(len(cells), -1)
-    numbers = Network.of(first.network.weights | {"head": head}).data
-    own: dict[str, Any] = {
-        "numbers": numbers,
-        "learned_classes": classes,
-        "not_wanted": tuple(sorted(unwanted)),
-        "origin": None,
-    }
-    return TaughtModel(**(first.values() | own))
+def _unlabelled(views: Sequence[View], complete: Sequence[LabelledImage]) -> list[View]:
+    known = {image.raster: shapely.MultiPolygon(image.regions) for image in complete}
+    return [
+        view
+        for view in views
+        if view.raster not in known or view.box.intersection(known[view.raster]).area < 0.5 * view.box.area
+    ]
 
 
-def material_of(
-    patches: Sequence[Patch], before: Sequence[np.ndarray], views: Sequence[View], start: TaughtModel
-) -> Material:
-    heats, gaps = [], []
-    for patch, found in zip(patches, before, strict=True):
-        distance, nearest = KDTree(positions(found)).query(patch.points)
-        heats.append(np.append(heat_of(found, LEAST_HEAT), 0)[nearest] * (distance < _PARTING))
-        gaps.append(KDTree(patch.points).query(patch.points, 2)[0][:, 1])
-    # Unlabelled ground teaches what is not an object, but only as far as the first model notices those that are.
-    faintest = np.quantile(np.concatenate([[1.0], *heats]), 0.1)
-    return Material(
-        patches,
-        [start.hints(patch.raster) for patch in patches],
-        [positions(found.compress(heat_of(found, LEAST_HEAT) > 0.2)) for found in before],
-        start.network,
-        min(float(faintest) / 2, 0.2),
-        [(view.planes, start.hints(view.raster)) for view in views],
-        _HEAPED_PARTING if np.mean(np.concatenate([[np.inf], *gaps]) < _PARTING) > 0.1 else _PARTING,
-    )
+def _ranking_of(model: DefaultModel, checked: Sequence[Patch]) -> Ranking:
+    """On the same ground, but on the model's own grid."""
+    patches = read_plots([patch.plot for patch in checked], model)
+    found = [propose(patch, replace(model, threshold=LEAST_HEAT)) for patch in patches]
+    return Ranking.of(patches, found, [0], model)
 
 
 def _reporter(
@@ -249,32 +214,3 @@ def _reporter(
             progress(0.95 * step / steps, labels)
 
     return report, stop
-
-
-def _blended(start: TaughtModel, members: Sequence[Weights], share: float) -> TaughtModel:
-    weights = {
-        name: first + share * (np.mean([member[name] for member in members], axis=0) - first)
-        for name, first in start.network.weights.items()
-    }
-    return replace(start, numbers=Network.of(weights).data)
-
-
-def _propose_unseen(patch: Patch, by_fold: Sequence[TaughtModel]) -> np.ndarray:
-    """On each fold and the ground beside it, the candidates of the network that did not learn from it."""
-    parts = []
-    for number, model in enumerate(by_fold):
-        if (patch.fold == number).any():
-            candidates = propose(patch, model)
-            parts.append(candidates.compress(patch.fold_near(positions(candidates)) == number))
-    return join(parts)
-
-
-def _with_best_overlap(
-    model: TaughtModel, checked: Sequence[Patch], found: Sequence[np.ndarray], folds: Sequence[int]
-) -> tuple[TaughtModel, Ranking]:
-    """The model's own limit stands unless another is better by more than luck."""
-    tried = [replace(model, max_overlap=overlap) for overlap in (model.max_overlap, *_OVERLAPS)]
-    rankings = [Ranking.of(checked, found, folds, each) for each in tried]
-    merits = np.array([ranking.merit() for ranking in rankings])
-    merits[0] += least_gain(rankings[0].checked)
-    return tried[merits.argmax()], rankings[merits.argmax()]

@@ -12,7 +12,7 @@ from geoppd.base.destination import PathLike, check_destination
 from geoppd.base.errors import GeoppdWarning, SettingError
 from geoppd.detection.settings import EVIDENCES
 from geoppd.fitting.contrast import fit_contrast
-from geoppd.fitting.fit import Fit, first_model
+from geoppd.fitting.fit import Fit, checked_ground, first_model
 from geoppd.fitting.teaching import QUICK, Progress, teach
 from geoppd.labels import read_labels
 from geoppd.vector.layers import LayerSource
@@ -52,7 +52,7 @@ def train(
         The model file, and whether it may replace one.
     size
         The narrowest width and the longest length of an object, each with a unit: m, cm, mm or px. By default they
-        are measured from the labels' boxes, or from the image around the clicks.
+        are those that a result was detected with, or are measured from the labels' boxes or around the clicks.
     polarity
         "bright" or "dark", to learn only objects that look so against the ground.
     model
@@ -81,6 +81,7 @@ def train(
         class_column=class_column,
         merge=merge,
         resolution=resolution,
+        with_unlabelled=_method != "contrast",
     )
     inputs = [file for each in images for file in (*each.files, *each.raster.files)]
     check_destination(output, overwrite=overwrite, inputs=inputs)
@@ -98,7 +99,7 @@ def train(
         workers=workers,
         progress=progress,
     )
-    fit = Fit(Path(output), *lesson).written()
+    fit = Fit(Path(output), *lesson).written(checked_ground(images, first))
     if lesson.model.warning:
         warnings.warn(lesson.model.warning, GeoppdWarning, stacklevel=2)
     return fit

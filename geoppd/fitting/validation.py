@@ -1,25 +1,42 @@
-"""How a network fares on labelled ground that it did not learn from, and the threshold at which it counts true."""
+"""How a network fares on labelled ground that it did not learn from."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 from scipy.spatial import KDTree
+from scipy.special import logit
 
-from geoppd.fitting.patches import Patch
+from geoppd.fitting.patches import FOLDS, Patch
 from geoppd.fitting.scoring import heat_of, positions, thinned
-from geoppd.fitting.views import View
 from geoppd.models.proposing import DefaultModel
 from geoppd.results.matching import Accuracy, match_points
 
 LEAST_HEAT = 0.05
 """Candidates are sought down to this heat."""
-_THRESHOLDS = 0.15, 0.85
-# The usual threshold counts for as much as this many labels.
-_PRIOR_LABELS = 15
-# A stray is this many working pixels from any object with this heat, and about this share of strays are false.
-_STRAY_PX, _CLEAR_HEAT, _FALSE_STRAYS = 48, 0.7, 0.5
+_COMPANY_PX = 32
+
+
+class Tally(NamedTuple):
+    """The objects whose centres lie on the checked ground, to set their number against the labels'.
+
+    Going by matches would bias that: an object beyond the border can match a label within, but not the other way round.
+
+    Attributes
+    ----------
+    signs, is_hit
+        Each one's `signs_of`, and whether it matches a label.
+    weight, part
+        How much ground it stands for, and the part of the checked ground that it lies in.
+    labels
+        The weighted labels in each part.
+    """
+
+    signs: np.ndarray
+    is_hit: np.ndarray
+    weight: np.ndarray
+    part: np.ndarray
+    labels: np.ndarray
 
 
 class Ranking(NamedTuple):
@@ -33,8 +50,6 @@ class Ranking(NamedTuple):
         The labels there, so weighted, and their plain number.
     kind, true_kind
         Its class, and that of its label or -1.
-    is_stray
-        Whether it is weak and far from any clear object.
     """
 
     heat: np.ndarray
@@ -44,34 +59,35 @@ class Ranking(NamedTuple):
     checked: int
     kind: np.ndarray
     true_kind: np.ndarray
-    is_stray: np.ndarray
+    tally: Tally
 
     @classmethod
     def of(
         cls, patches: Sequence[Patch], found: Sequence[np.ndarray], folds: Sequence[int], model: DefaultModel
     ) -> Ranking:
         """From each patch's candidates down to `LEAST_HEAT`, on the ground of some folds."""
-        parts, labels, checked = [], 0.0, 0
-        for patch, candidates in zip(patches, found, strict=True):
+        ranked, tallied, labels, checked = [], [], np.zeros((len(patches), FOLDS)), 0
+        for number, (patch, candidates) in enumerate(zip(patches, found, strict=True)):
             _, (width, length) = model.working_scale(patch.raster.grid)
             objects = thinned(candidates, model)
             points = np.vstack([patch.points, patch.neighbours])
-            is_checked = np.isin(patch.fold_at(points), folds)
+            is_checked, fold = np.isin(patch.fold_at(points), folds), patch.fold_at(positions(objects))
             matched, label = match_points(positions(objects), points, 0.6 * (width * length) ** 0.5)
             # An object counts where its label lies, so that a border between the two makes no error.
-            counts, true_kind = np.isin(patch.fold_at(positions(objects)), folds), np.full(len(objects), -2)
-            counts[matched], true_kind[matched] = (
-                is_checked[label],
-                np.append(patch.kinds, [-1] * len(patch.neighbours))[label],
-            )
+            counts, true_kind = np.isin(fold, folds), np.full(len(objects), -2)
+            counts[matched] = is_checked[label]
+            true_kind[matched] = np.append(patch.kinds, [-1] * len(patch.neighbours))[label]
             heat, weight = heat_of(objects, LEAST_HEAT), np.full(len(objects), patch.plot.weight)
-            columns = heat, weight, objects["kind"], true_kind, _are_strays(objects, heat)
-            parts.append(np.column_stack(columns)[counts])
-            labels, checked = labels + patch.plot.weight * is_checked.sum(), checked + int(is_checked.sum())
-        table = np.vstack(parts)
-        heat, weight, kind, true_kind, is_stray = table[np.argsort(-table[:, 0], kind="stable")].T
+            ranked.append(np.column_stack([heat, weight, objects["kind"], true_kind])[counts])
+            columns = true_kind > -2, weight, FOLDS * number + fold.astype(int), signs_of(objects, heat)
+            tallied.append(np.column_stack(columns)[np.isin(fold, folds)])
+            np.add.at(labels[number], patch.fold_at(points)[is_checked], patch.plot.weight)
+            checked += int(is_checked.sum())
+        rows, table = np.vstack(tallied), np.vstack(ranked)
+        tally = Tally(rows[:, 3:], rows[:, 0] > 0, rows[:, 1], rows[:, 2].astype(int), labels.ravel())
+        heat, weight, kind, true_kind = table[np.argsort(-table[:, 0], kind="stable")].T
         classes = kind.astype(int), true_kind.clip(-1).astype(int)
-        return cls(heat, true_kind > -2, weight, labels, checked, *classes, is_stray > 0)
+        return cls(heat, true_kind > -2, weight, float(labels.sum()), checked, *classes, tally)
 
     def accuracy(self, threshold: float) -> Accuracy:
         kept = self.weight * (self.heat > threshold)
@@ -79,42 +95,25 @@ class Ranking(NamedTuple):
         return Accuracy(hits, round(kept.sum()) - hits, max(round(self.labels) - hits, 0))
 
     def merit(self) -> float:
-        """F1 over the thresholds that give about the right count, which luck moves less than F1 at any one."""
-        counts, hits = (np.append(0, np.cumsum(self.weight * each)) for each in (1, self.is_hit))
+        """F1 over the thresholds that give about the right count, which luck moves less than F1 at any one.
+
+        An object with the wrong class is half a hit.
+        """
+        credit = self.is_hit - 0.5 * ((self.true_kind >= 0) & (self.kind != self.true_kind))
+        counts, hits = (np.append(0, np.cumsum(self.weight * each)) for each in (1, credit))
         about = np.linspace(0.8, 1.2, 9) * self.labels
         return float(
             np.mean(2 * np.interp(about, counts, hits) / (np.minimum(about, counts[-1]) + self.labels))
         )
 
-    def unbiased(self, usual: float) -> float:
-        """The threshold that leaves as many objects as there are labels, drawn towards `usual` if these are few."""
-        trust = self.checked / (self.checked + _PRIOR_LABELS)
-        own = _leaving(self.heat, self.weight, self.labels, usual, 1 / self.checked)
-        return float(np.clip(trust * own + (1 - trust) * usual, *_THRESHOLDS))
+    def flaws(self) -> float:
+        """What its merit lacks, and a little more, since no sample shows that a network is perfect."""
+        return 1.05 - self.merit()
 
 
-def for_whole_images(threshold: float, ranking: Ranking, views: Sequence[View], model: DefaultModel) -> float:
-    """The threshold, raised for the false alarms of ground that is emptier than the labelled ground.
-
-    People label where the objects are. A weak object far from any clear one is mostly a false alarm, and the images
-    may hold a greater share of those than the labelled ground, whose share the threshold already allows for.
-    """
-    found = [view.objects(replace(model, threshold=threshold)) for view in views]
-    heat = np.concatenate([[], *(heat_of(objects, threshold) for objects in found)])
-    counted = ranking.weight * (ranking.heat > threshold)
-    if not len(heat) or not counted.any():
-        return threshold
-    strays = np.concatenate([_are_strays(objects, heat_of(objects, threshold)) for objects in found])
-    excess = _FALSE_STRAYS * (strays.mean() - np.average(ranking.is_stray, weights=counted))
-    return min(float(np.quantile(heat, excess)), _THRESHOLDS[1]) if excess > 0 else threshold
-
-
-def _are_strays(objects: np.ndarray, heat: np.ndarray) -> np.ndarray:
-    gaps, _ = KDTree(positions(objects)[heat > _CLEAR_HEAT]).query(positions(objects))
-    return gaps > _STRAY_PX
-
-
-def _leaving(heat: np.ndarray, weight: np.ndarray, count: float, usual: float, leeway: float) -> float:
-    """Of the thresholds that leave `count`, give or take a share, the one nearest to `usual`."""
-    places = np.searchsorted(np.cumsum(weight), [count * (1 + leeway), count * (1 - leeway)])
-    return float(np.clip(usual, *np.append(heat, LEAST_HEAT)[places]))
+def signs_of(objects: np.ndarray, heat: np.ndarray) -> np.ndarray:
+    """What tells whether each object is real: a row of 1, the logit of its heat, and how much company it has."""
+    one, other = KDTree(positions(objects)).query_pairs(_COMPANY_PX, output_type="ndarray").T
+    clear = heat**3
+    company = np.bincount(one, clear[other], len(heat)) + np.bincount(other, clear[one], len(heat))
+    return np.column_stack([np.ones(len(heat)), logit(heat.clip(0.02, 0.95)), np.log(company + 0.3) - 1])

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
+import shapely
 
 from geoppd.base.window import Window
 from geoppd.fitting.patches import CONTEXT
@@ -24,6 +25,13 @@ class View(NamedTuple):
     step: tuple[float, float]
     planes: np.ndarray
     weight: float
+
+    @property
+    def box(self) -> shapely.Polygon:
+        """The part of the image that it shows, in the image's pixels."""
+        window, grid = self.window, self.raster.grid
+        corners = np.multiply([window.left, window.top, window.right, window.bottom], 2 * self.step)
+        return shapely.box(*np.minimum(corners, 2 * [grid.width, grid.height]))
 
     def objects(self, model: DefaultModel) -> np.ndarray:
         """Candidates that exclude each other no longer, strongest first, in the working grid's pixels."""

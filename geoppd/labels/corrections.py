@@ -1,19 +1,63 @@
 """What a person's edits of a result say. A detection that was left alone says nothing: it may not have been seen."""
 
 import os
+import warnings
 
 import numpy as np
 import pandas as pd
+import shapely
 from affine import Affine
 from numpy.typing import NDArray
 from pyproj import CRS
 
+from geoppd.base.errors import GeoppdWarning, InputError
 from geoppd.labels.marks import Marks, Points
+from geoppd.labels.patches import regions_on_image
 from geoppd.labels.placement import map_to_pixels, on_image
-from geoppd.raster import PixelGrid
+from geoppd.raster import PixelGrid, Raster
 from geoppd.results.edits import STILL_PX, edits_of
-from geoppd.vector.record import DetectionRecord
+from geoppd.vector.record import DetectionRecord, of_frame
 from geoppd.vector.result import read_record
+
+
+def record_of(marks: Marks) -> DetectionRecord | None:
+    """If the marks are the objects of a result."""
+    source = marks.result and marks.result.source
+    record = read_record(source) if isinstance(source, str | os.PathLike) else of_frame(source)
+    return record if isinstance(record, DetectionRecord) else None
+
+
+def image_key(raster: Raster) -> str:
+    return f"{raster.name} {raster.grid.width}x{raster.grid.height}"
+
+
+def without_earlier_checks(
+    regions: list[shapely.Polygon], placed: Marks, raster: Raster
+) -> list[shapely.Polygon]:
+    """Ground that the result's own model learned from was checked in an earlier result, unless this has edits there."""
+    model = (record := record_of(placed)) and record.summary.model
+    learned = shapely.from_wkt(
+        model.fitting.checked.get(image_key(raster)) if model and model.fitting else None, on_invalid="ignore"
+    )
+    if learned is None:
+        return regions
+    is_edited, deleted = corrections_in(placed, raster.grid)
+    parts = shapely.get_parts(shapely.make_valid(learned))
+    edits = shapely.multipoints(np.vstack([placed.xy[is_edited], deleted]))
+    whole, stale = shapely.MultiPolygon(regions), shapely.union_all(parts[~shapely.intersects(parts, edits)])
+    if whole.intersection(stale).area < 1:
+        return regions
+    reason = (
+        f"{placed.origin} was detected with a model that had learned from some of these patches, so its objects "
+        "there are detections and not your corrections."
+    )
+    left = regions_on_image(np.array([whole.difference(stale)]), raster.grid)
+    if not left and edits.is_empty:
+        raise InputError(f"{reason} Train from the layer that you corrected, or check new squares.")
+    warnings.warn(
+        f"{reason} Those are left out: --model keeps what they taught.", GeoppdWarning, stacklevel=2
+    )
+    return left
 
 
 def corrections_in(placed: Marks, grid: PixelGrid) -> tuple[NDArray[np.bool_], Points]:
@@ -24,7 +68,7 @@ def corrections_in(placed: Marks, grid: PixelGrid) -> tuple[NDArray[np.bool_], P
         return _edited_without_record(placed.xy, written), np.zeros((0, 2))
     changed = pd.concat([edits.added, edits.moved, edits.reclassified]).index
     deleted = edits.deleted[["x_px", "y_px"]].dropna().to_numpy(float)
-    if isinstance(record := read_record(source), DetectionRecord):
+    if record := record_of(placed):
         deleted = _from_recorded_image(deleted, record, grid)
     return np.isin(placed.rows, changed), deleted[on_image(deleted, grid)]
 

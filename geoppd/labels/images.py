@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 from geoppd.base.errors import InputError
 from geoppd.base.presence import is_file, is_folder
 from geoppd.labels.classes import Classes, Merge, Names
-from geoppd.labels.corrections import corrections_in
+from geoppd.labels.corrections import corrections_in, record_of, without_earlier_checks
 from geoppd.labels.coverage import check_labelled_throughout
 from geoppd.labels.fit import Labelled, check_fit
 from geoppd.labels.folders import Folder, is_same_image
@@ -57,6 +57,8 @@ class LabelledImage:
     is_vouched
         Whether the user said that `regions` are complete. If not, they are the whole image, of which only a part
         may be labelled.
+    detected_size
+        If the labels are a result's objects, the size that it was detected with.
     """
 
     raster: Raster
@@ -71,6 +73,7 @@ class LabelledImage:
     present_classes: Names | None = None
     absent: Points = field(default_factory=_no_points)
     is_vouched: bool = True
+    detected_size: Sequence[str] | None = None
 
     def contains(self, xy: ArrayLike) -> NDArray[np.bool_]:
         """Which pixel positions, shape (n, 2), lie on labelled ground."""
@@ -87,6 +90,7 @@ def read_labels(
     class_column: str | None = None,
     merge: Merge | None = None,
     to_fit: bool = True,
+    with_unlabelled: bool = False,
 ) -> list[LabelledImage]:
     """Read labels in any form, open their images, and check that the two fit.
 
@@ -110,6 +114,8 @@ def read_labels(
     to_fit
         Whether a model will learn from the labels. Of a result, it then learns only what a person changed or
         checked. If not, all of a result counts, and labels without patches must seem to cover their image.
+    with_unlabelled
+        Also give the images that no patch lies on, last and with no regions.
     """
     given = Patches.read(patches)
     pairs = pair_with_images(labelled, image, class_column)
@@ -117,7 +123,7 @@ def read_labels(
     naming = _name_classes(
         [pair.marks for pair in pairs], classes, merge, may_guess=to_fit and class_column is None
     )
-    images, to_check = [], []
+    images, unlabelled, to_check = [], [], []
     for marks, source in pairs:
         own = marks.patches if patches is None else patches
         ground = Patches.read(own) if patches is None else given
@@ -127,13 +133,24 @@ def read_labels(
         to_check.append(Labelled(raster, placed, tags))
         is_alone = len(pairs) == 1
         regions = labelled_ground(placed, raster.grid, raster.name, ground, own is not None, is_alone, to_fit)
-        each = LabelledImage(raster, placed.xy, regions, local_files(marks.origin, own))
+        if to_fit and ground is not None:
+            regions = without_earlier_checks(regions, placed, raster)
+        record = record_of(marks)
+        each = LabelledImage(
+            raster,
+            placed.xy,
+            regions,
+            local_files(marks.origin, own),
+            detected_size=record.summary.size if record else None,
+        )
         each = _with_labels(each, placed, naming, ground, to_fit)
         if regions or len(each.present) or len(each.absent):
             is_vouched = own is not None or (marks.result is None and len(marks.xy) == 0)
             images.append(replace(each, is_vouched=is_vouched))
         elif is_alone or (ground is not None and patches is None):
             raise _nothing_known(marks, ground, raster.name)
+        elif with_unlabelled:
+            unlabelled.append(each)
     check_fit(to_check)
     if not images:
         raise _nothing_known(pairs[0].marks, given, "any of the images")
@@ -143,7 +160,7 @@ def read_labels(
             f"None of the labels in {source_name(labelled)} lies in the patches of {given.name}. "
             "Draw the patches around the labels."
         )
-    return images
+    return images + unlabelled
 
 
 def _checked_and_empty(squares: Patches | None, pairs: list[Pair], image: Any) -> list[Pair]:

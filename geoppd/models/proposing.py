@@ -19,6 +19,7 @@ from geoppd.network.runtime import Network, bundled_network
 from geoppd.raster import Raster
 
 MAX_CLASSES = 32
+MAX_OBJECT_PX = 12.0
 _SIGNS = {"auto": 0, "bright": 1, "dark": -1}
 # The size may have been measured roughly, so an ellipse may be this many times the longest length.
 _LENGTH_LEEWAY = 1.8
@@ -32,7 +33,8 @@ _TEACH = "Look at a --preview and check --size, or teach it from about fifty cli
 class DefaultModel(Model):
     """The bundled network. It decides on colour and polarity from the ground around each object.
 
-    `is_light` says that the planes come from a colour picture, in which zero is black.
+    `is_light` says that the planes come from a colour picture, in which zero is black. `object_px` is the
+    geometric mean of an object's width and length on the working grid.
     """
 
     kind, wording = "default", "default network"
@@ -42,6 +44,7 @@ class DefaultModel(Model):
     threshold: Annotated[float, within(*THRESHOLDS)] = 0.5
     max_overlap: Annotated[float, within(*OVERLAPS)] = 0.6
     is_light: bool = False
+    object_px: Annotated[float, within(OBJECT_PX, MAX_OBJECT_PX)] = OBJECT_PX
     numbers: bytes = field(default_factory=lambda: bundled_network().data, repr=False)
 
     @classmethod
@@ -54,7 +57,7 @@ class DefaultModel(Model):
         return Network(self.numbers)
 
     def step(self, width_px: float, length_px: float) -> float:
-        return step_for(width_px, length_px, OBJECT_PX)
+        return step_for(width_px, length_px, self.object_px)
 
     def reach(self, length: float) -> float:
         return min(_LENGTH_LEEWAY * length, 3 * MARGIN)

@@ -40,6 +40,8 @@ class Fitting(Struct, frozen=True, omit_defaults=True):
     validation: dict[str, Rates] = {}
     learned_share: float | None = None
     class_accuracy: float | None = None
+    checked: dict[str, str] = {}
+    """For each image, the patches of corrected results that it learned from, as WKT in pixels."""
 
 
 class ModelRecord(Struct, frozen=True, omit_defaults=True):

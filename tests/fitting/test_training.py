@@ -20,6 +20,7 @@ from geoppd.fitting.crops import Crop, Crops
 from geoppd.fitting.descent import loss_gradient
 from geoppd.fitting.fit import first_model
 from geoppd.fitting.ground import known_ground
+from geoppd.fitting.material import Trust, material_of
 from geoppd.fitting.patches import choose_plots, read_patches
 from geoppd.labels import read_labels
 from geoppd.models.file import read_model
@@ -160,13 +161,32 @@ def test_an_edited_result_teaches_its_edits_and_checked_squares_alone(tmp_path):
     assert facts.contains(centres(objects)).sum() == facts.contains(centres(gone)).sum() == 3
 
 
+def test_squares_that_were_checked_in_an_earlier_result_do_not_vouch_for_a_new_one(tmp_path):
+    image, result = write_image(tmp_path / "a.tif", PIXELS), tmp_path / "birds.gpkg"
+    geoppd.detect(image, size=SIZE, output=result)
+    squares = patches_layer((0, 0, 160, 90), (0, 100, 80, 160)).assign(checked=[True, False])
+    fit = geoppd.train(result, tmp_path / "m", patches=squares, steps=1)
+    assert fit.model.size == first_model(read_labels(result, patches="all"), SIZE).size
+    geoppd.detect(image, model=fit, output=result, overwrite=True)
+    with pytest.raises(InputError, match="Train from the layer that you corrected"):
+        read_labels(result, patches=squares)
+    with pytest.warns(GeoppdWarning, match="Those are left out"):
+        (labelled,) = read_labels(result, patches=squares.assign(checked=True))
+    assert [region.area for region in labelled.regions] == pytest.approx([80 * 60])
+
+    with sqlite3.connect(result) as database:
+        database.execute("delete from objects where id = 1")
+    database.close()
+    (labelled,) = read_labels(result, patches=squares)
+    assert [region.area for region in labelled.regions] == pytest.approx([160 * 90])
+
+
 def test_crops_keep_labels_on_their_objects_and_hide_the_fold_that_is_left_out(tmp_path):
     images = read_labels(write_image(tmp_path / "a.tif", PIXELS, BIRDS))
     model = first_model(images, SIZE)
     (patch,) = read_patches(choose_plots(images, model, 256, 1e6), model)
-    material = teaching.material_of([patch], [teaching.propose(patch, model)], [], model)._replace(
-        empty_heat=0
-    )
+    material = material_of([patch], [teaching.propose(patch, model)], None, [], model)
+    material = material._replace(trust=Trust(0, 0, 0, 0))
     crops = Crops(material, 0, np.random.default_rng(0))
     batch = Crop(*map(np.stack, zip(*(crops.draw() for _ in range(40)), strict=True)))
     light, heat = batch.channels[:, 4:8].mean(axis=1), batch.wanted[..., outputs.HEAT]
