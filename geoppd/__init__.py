@@ -20,6 +20,7 @@ _FUNCTION_MODULES = {
     "audit_sample": "geoppd.audit",
     "audit_estimate": "geoppd.audit",
     "report": "geoppd.reporting",
+    "export": "geoppd.exporting",
     "simulate": "geoppd.simulation",
     "evaluate": "geoppd.evaluation.evaluate",
     "calibrate": "geoppd.fitting.training",

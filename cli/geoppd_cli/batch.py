@@ -9,7 +9,7 @@ import click
 
 import geoppd
 from geoppd.base.file_names import without_secrets
-from geoppd_cli.count import describe_classes
+from geoppd_cli.count import describe_classes, describe_repeats
 from geoppd_cli.options import given, json_option, metadata_options, survey_options
 from geoppd_cli.progress import progress_bar_on_demand
 from geoppd_cli.wording import counted
@@ -26,6 +26,11 @@ _MEMBERS_SHOWN = 30
 )
 @survey_options
 @metadata_options
+@click.option(
+    "--audit",
+    metavar="QUADRATS",
+    help="Counted quadrats, or audit estimate's table, for intervals in trends.png.",
+)
 @click.option("--dry-run", is_flag=True, help="Show what would be done, and write nothing.")
 @click.option(
     "--overwrite", is_flag=True, help="Move an edited result that must be redone to set-aside/, and redo it."
@@ -90,10 +95,7 @@ def _describe(totals: dict[str, Any], rows: list[dict[str, Any]], output: Path) 
         parts.insert(0, f"{objects} in {counted(added, 'image')}")
     yield f"{', and '.join(parts)}; see {output / 'summary.csv'}"
     if "repeats" in totals:
-        yield (
-            f"  about {totals['repeats']:,} are repeats, where flights of one site and date overlap; "
-            "count_once in counts.csv takes that ground once"
-        )
+        yield (f"  {describe_repeats(totals['repeats'])}")
     if doubted := [row for row in done if row.get("doubt")]:
         more = f" and {len(doubted) - 1:,} more" if len(doubted) > 1 else ""
         yield f"  {doubted[0]['image']}{more}: {doubted[0]['doubt']}"

@@ -25,6 +25,7 @@ def command(result: str, as_json: bool, **options: Any) -> None:
     """Count a result's objects by zone and class, after any editing in a GIS.
 
     Objects count where they lie now. Zones and exclusions are those of the detection, unless others are given.
+    RESULT may also be the folder of a batch's results.
 
     \b
     Examples:
@@ -39,14 +40,16 @@ def command(result: str, as_json: bool, **options: Any) -> None:
     if as_json:
         click.echo(json.dumps({**totals, "zones": rows}))
         return
-    outside = f", and {totals['outside']:,} outside the zones or excluded" if totals["outside"] else ""
+    outside = f", and {totals['outside']:,} outside the zones or excluded" if totals.get("outside") else ""
     left_out = f"; {totals['left_out']:,} left out by class" if totals.get("left_out") else ""
-    click.echo(
-        f"{counted(totals['count'], 'object')}{describe_classes(totals.get('classes'))}{outside}{left_out}"
-    )
+    total = "No total" if totals["count"] is None else counted(totals["count"], "object")
+    click.echo(f"{total}{describe_classes(totals.get('classes'))}{outside}{left_out}")
     if "doubt" in totals:
         click.echo(f"  {totals['doubt']}")
-    click.echo(describe_zones(rows))
+    if "repeats" in totals:
+        click.echo(f"  {describe_repeats(totals['repeats'])}")
+    if rows:
+        click.echo(describe_zones(rows))
 
 
 def describe_classes(classes: dict[str, int] | None) -> str:
@@ -54,9 +57,14 @@ def describe_classes(classes: dict[str, int] | None) -> str:
     return f" ({', '.join(f'{name} {count:,}' for name, count in classes.items())})" if classes else ""
 
 
+def describe_repeats(repeats: int) -> str:
+    return f"flights of one date overlap, and that ground counts once: {repeats:,} fewer than their sum"
+
+
 def describe_zones(rows: list[dict[str, Any]]) -> str:
     """The first rows of a zone table, in columns."""
-    keys = [key for key in ("zone", "class") if key in rows[0]]
+    keys = [key for key in ("site", "date", "zone", "class") if key in rows[0]]
+    keys = keys if "image" in rows[0] else [key for key in keys if key in ("zone", "class")]
     widths = {key: max(len(key), *(len(row[key]) for row in rows[:_ROWS_SHOWN])) for key in keys}
     lines = [
         f"  {' '.join(key.ljust(widths[key]) for key in keys)} {'count':>10} {'per ha':>10} {'imaged':>7}"

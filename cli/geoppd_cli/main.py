@@ -27,6 +27,7 @@ COMMANDS = (
     "track",
     "audit",
     "report",
+    "export",
     "simulate",
     "calibrate",
     "train",

@@ -1,6 +1,6 @@
 """The classes of a result's objects, as the model gave them or a person edited them, and counts by class."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import pandas
@@ -44,12 +44,12 @@ def classes_in(objects: pandas.DataFrame, record: DetectionRecord | None) -> pan
 
 
 def regrouped(
-    classes: pandas.Categorical, merge: Mapping[str, Sequence[str]], leave_out: Iterable[str]
+    classes: pandas.Categorical, merge: Mapping[str, Sequence[str]], leave_out: Sequence[str]
 ) -> pandas.Categorical:
     """With the classes of each entry of `merge` under its name, and no class for those to leave out."""
     targets: dict[str, str | None] = {}
     for target, names in (*merge.items(), (None, leave_out)):
-        for name in (_find(each, classes.categories) for each in names):
+        for name in (_find(each, classes.categories) for each in as_list(names)):
             if targets.setdefault(name, target) != target:
                 raise SettingError(f"The class {name!r} is named twice in --merge and --leave-out. Keep one.")
     spellings = {fold(name): name for name in (*merge, *classes.categories) if name not in targets}
@@ -61,6 +61,11 @@ def regrouped(
     if not len(kept):
         raise SettingError("--leave-out leaves no class to count. Keep at least one.")
     return pandas.Categorical.from_codes(codes[classes.codes], list(kept))
+
+
+def as_list(names: Sequence[str]) -> list[str]:
+    """One name may stand for a list of it."""
+    return [names] if isinstance(names, str) else list(map(str, names))
 
 
 def _find(name: str, known: Sequence[str]) -> str:

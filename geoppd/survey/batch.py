@@ -14,7 +14,7 @@ import pandas
 
 from geoppd.base.checks import check_choice
 from geoppd.base.destination import SET_ASIDE, PathLike, reporting_failure
-from geoppd.base.digests import file_digest
+from geoppd.base.digests import digest, file_digest
 from geoppd.base.errors import GeoppdError, GeoppdWarning, InputError, OutputError, SettingError
 from geoppd.base.file_names import IMAGE_SUFFIXES, without_secrets
 from geoppd.base.presence import exists
@@ -24,8 +24,9 @@ from geoppd.detection.metadata import survey_of
 from geoppd.detection.settings import METADATA, Settings
 from geoppd.raster.gdal import is_remote
 from geoppd.survey.archive import Entry, PassedOver, walk
+from geoppd.survey.audited import AuditSource, read_audit, stored_audit
 from geoppd.survey.flights import Flights
-from geoppd.survey.folder import COUNTS, PASSED_OVER, SUMMARY, TRENDS, ResultFolder
+from geoppd.survey.folder import AUDITED, COUNTS, PASSED_OVER, SUMMARY, TRENDS, ResultFolder
 from geoppd.survey.manifest import read_manifest
 from geoppd.survey.metadata import renew_metadata, with_metadata
 from geoppd.survey.places import place_of_image
@@ -39,6 +40,7 @@ from geoppd.survey.summary import (
     recounted,
     summary_table,
 )
+from geoppd.survey.totals import batch_totals
 from geoppd.survey.trends import has_trend, save_trends
 from geoppd.vector.formats import FORMATS
 from geoppd.vector.record import DetectionRecord
@@ -58,6 +60,7 @@ def batch(
     *,
     format: str = "gpkg",
     config: PathLike | None = None,
+    audit: AuditSource | None = None,
     overwrite: bool = False,
     dry_run: bool = False,
     tile_size: int | None = None,
@@ -78,6 +81,9 @@ def batch(
         The folder for a layer for each image, and for summary.csv, counts.csv and trends.png.
     format
         The layers' suffix: gpkg, shp, parquet, fgb, geojson, kml or csv.
+    audit
+        Counted quadrats of an earlier run's results, or the table from `audit.estimate`. Their totals are kept
+        as audited.csv, for trends.png and `export`.
     overwrite
         Where a result must be redone and someone has edited it, move it to ``set-aside`` rather than fail.
     dry_run
@@ -93,8 +99,8 @@ def batch(
         The summary, with a row for each image. One that fails raises nothing: look at `status` and `error`.
         ``attrs["geoppd"]`` holds the total `count`, and how many images were `run`, `kept`, `failed` and
         `passed_over`. Overlapping raw drone photos are not in the total, which is None if there is nothing
-        else; `frames` says how many there are. With classes, the totals also have `classes`. Where flights
-        of one site and date overlap, `repeats` says about how much of the total is due to that.
+        else; `frames` says how many there are. With classes, the totals also have `classes`. Ground that
+        several flights of one date show counts once, as their mean, and `repeats` is what that takes off their sum.
     """
     suffix = "." + str(format).lower().removeprefix(".")
     check_choice("format", suffix[1:], [name[1:] for name in FORMATS])
@@ -142,7 +148,7 @@ def batch(
                     progress(share, count)
 
             Runner(folder, tasks, overwrite=overwrite, tile_size=tile_size).run(workers, scheduler, report)
-        summary, counts = tables.write_all()
+        summary = tables.write_all(audit)
         if not any(task.action == FAIL for task in tasks):
             folder.discard_drafts()
     if folder.has_retired:
@@ -152,8 +158,7 @@ def batch(
             root / SET_ASIDE,
         )
     _with_totals(summary, tasks, passed_over)
-    if "count_once" in counts and (repeats := round((counts["count"] - counts["count_once"]).sum())):
-        summary.attrs["geoppd"]["repeats"] = repeats
+    summary.attrs["geoppd"] |= batch_totals(summary, root)
     return summary
 
 
@@ -232,21 +237,27 @@ class _Tables:
                 self.write(SUMMARY, summary_table(self._tasks))
             self._due = started + max(_SUMMARY_EVERY_S, _SUMMARY_PAUSE_FACTOR * (time.monotonic() - started))
 
-    def write_all(self) -> tuple[pandas.DataFrame, pandas.DataFrame]:
+    def write_all(self, audit: AuditSource | None) -> pandas.DataFrame:
+        """Gives the summary."""
         summary, counts = summary_table(self._tasks), long_table(self._tasks, self._folder.root)
         self.write(SUMMARY, summary)
         self.write(COUNTS, counts)
+        if audit is not None:
+            self.write(AUDITED, read_audit(self._folder.root, audit))
+        audited = stored_audit(self._folder.root)
         picture, records = self._folder.root / TRENDS, self._folder.journal.records
         facts = {"counts": records[COUNTS].files[COUNTS]}
+        if audited is not None:
+            facts["audited"] = digest(audited.to_csv())
         if not has_trend(counts):
             if TRENDS in records and not self._folder.others_work(TRENDS):
                 self._folder.retire(TRENDS)
                 picture.unlink(missing_ok=True)
         elif not (picture.exists() and TRENDS in records and records[TRENDS].facts == facts):
             with reporting_failure(picture):
-                save_trends(counts, self._folder.draft(TRENDS))
+                save_trends(counts, self._folder.draft(TRENDS), audited)
             self._folder.put(JournalEntry(TRENDS, facts=facts))
-        return summary, counts
+        return summary
 
     def write(self, name: str, table: pandas.DataFrame) -> None:
         draft, record = self._folder.draft(name), self._folder.journal.records.get(name)

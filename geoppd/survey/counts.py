@@ -12,7 +12,7 @@ from geoppd.results.classes import classes_of, regrouped, table_by_class
 from geoppd.results.survey import read_survey
 from geoppd.vector.layers import LayerSource
 from geoppd.vector.result import result_file
-from geoppd.zones.layers import read_exclusions, read_zones
+from geoppd.zones.layers import ZoneLayer, read_exclusions, read_zones
 
 
 def count(
@@ -31,7 +31,8 @@ def count(
     Parameters
     ----------
     result
-        A layer that geoppd wrote, in any of its formats.
+        A layer that geoppd wrote, in any of its formats. The folder of a batch's results gives its counts.csv as
+        the layers are now, and its totals.
     zones, exclude
         Polygons in any CRS. By default, those that the detection was run with.
     zone_column
@@ -60,15 +61,46 @@ def count(
             raise OutputError(f"The table {output} is written as CSV: end its name in .csv.")
         drawn = [file for given in (layer, exclusions) if given is not None for file in given.files]
         check_destination(output, overwrite=overwrite, inputs=[result_file(result), *drawn])
-    survey = read_survey(result, zones=layer, exclude=exclusions, columns=["class"])
+    if not result_file(result).is_dir():
+        table = _count_layer(result, layer, exclusions, merge, leave_out)
+    elif layer or exclusions or merge or leave_out:
+        raise SettingError(
+            f"{result} is a folder. A batch is counted with its own zones and classes: to change those, give one "
+            "of its layers."
+        )
+    else:
+        table = _count_batch(result_file(result))
+    if output is not None:
+        write_table(output, table)
+    return table
+
+
+def _count_batch(root: Path) -> pandas.DataFrame:
+    # One result's count does not wait for these.
+    from geoppd.survey.tables import read_batch
+    from geoppd.survey.totals import batch_totals
+
+    summary, counts = read_batch(root)
+    counts = counts.astype({"count": "Int64"})
+    counts.attrs["geoppd"] = batch_totals(summary, root)
+    return counts
+
+
+def _count_layer(
+    result: PathLike,
+    zones: ZoneLayer | None,
+    exclude: ZoneLayer | None,
+    merge: Mapping[str, Sequence[str]] | None,
+    leave_out: Sequence[str],
+) -> pandas.DataFrame:
+    survey = read_survey(result, zones=zones, exclude=exclude, columns=["class"])
     classes = classes_of(survey)
     if merge or leave_out:
         if classes is None:
             raise SettingError(
                 f"{result} has no classes to merge or leave out. They stand in a column 'class'."
             )
-        sets = {name: _as_list(names) for name, names in (merge or {}).items()}
-        classes = regrouped(classes, sets, _as_list(leave_out))
+        classes = regrouped(classes, merge or {}, leave_out)
     table = table_by_class(survey, classes)
     totals = table.attrs["geoppd"]
     if leave_out:
@@ -78,10 +110,4 @@ def count(
     if survey.detection and (given := survey.detection.survey.given):
         table = table.assign(**given)
         table.attrs["geoppd"] = totals | {"survey": given}
-    if output is not None:
-        write_table(output, table)
     return table
-
-
-def _as_list(names: Sequence[str]) -> list[str]:
-    return [names] if isinstance(names, str) else list(map(str, names))

@@ -33,6 +33,7 @@ from geoppd.vector.record import sidecar_path
 from geoppd.vector.style import is_users_style
 
 SUMMARY, COUNTS, PASSED_OVER, TRENDS = TABLES = ("summary.csv", "counts.csv", "passed_over.csv", "trends.png")
+AUDITED = "audited.csv"
 
 
 class ResultFolder:
@@ -67,7 +68,7 @@ class ResultFolder:
             if image not in kept and output not in given:
                 kept[image] = output
                 given.add(output)
-        taken = {fold(name) for name in (*TABLES, *(record.output for record in earlier))}
+        taken = {fold(name) for name in (*TABLES, AUDITED, *(record.output for record in earlier))}
         stems = Counter(fold(str(entry.mirror.with_suffix(""))) for entry in entries)
         outputs = []
         for entry in entries:

@@ -15,25 +15,32 @@ from geoppd.vector.record import SurveyRecord
 
 def with_metadata(entries: Sequence[Entry], shared: SurveyRecord) -> list[Entry]:
     """Each image with all its metadata: from its row of a manifest, or else the `shared`, or else its path."""
-    given = shared.given
-    dates = sorted({entry.date for entry in entries if entry.date and "date" not in entry.survey})
-    # One date in a file of settings must not flatten a series.
+    found = [{"site": entry.site, "date": entry.date} for entry in entries]
+    surveys = layered(found, shared, [entry.survey for entry in entries])
+    return [
+        replace(entry, site=survey.get("site", ""), date=survey.get("date", ""), survey=survey)
+        for entry, survey in zip(entries, surveys, strict=True)
+    ]
+
+
+def layered(
+    found: Sequence[dict[str, str]], shared: SurveyRecord, own: Sequence[dict[str, str]]
+) -> list[dict[str, str]]:
+    """For each image, its `own` metadata over the `shared` over what was `found`. One date flattens no series."""
+    dates = sorted({each["date"] for each, over in zip(found, own, strict=True) if "date" not in over} - {""})
     keeps_dates = shared.date is not None and len(dates) > 1
     if keeps_dates:
         warnings.warn(
-            f"The paths give {len(dates):,} dates, from {dates[0]} to {dates[-1]}, and they hold. The date "
-            f"{shared.date} goes only to images without one. To set each image's date, use a manifest.",
+            f"The images have {len(dates):,} dates, from {dates[0]} to {dates[-1]}, and keep them. The date "
+            f"{shared.date} goes only to any without one. To set each image's date, use a manifest.",
             GeoppdWarning,
-            stacklevel=4,
+            stacklevel=5,
         )
-    described = []
-    for entry in entries:
-        values = {"site": entry.site, "date": entry.date} | given | entry.survey
-        if keeps_dates and entry.date:
-            values["date"] = entry.date
-        survey = {name: value for name, value in values.items() if value}
-        described.append(replace(entry, site=values["site"], date=values["date"], survey=survey))
-    return described
+    surveys = []
+    for each, over in zip(found, own, strict=True):
+        kept = {"date": each["date"]} if keeps_dates and each["date"] else {}
+        surveys.append({name: value for name, value in (each | shared.given | kept | over).items() if value})
+    return surveys
 
 
 def renew_metadata(record: JournalEntry, survey: dict[str, str], folder: ResultFolder) -> JournalEntry:

@@ -80,6 +80,22 @@ def _on_globe(longitude: np.ndarray | float, latitude: np.ndarray | float) -> np
     return _EARTH_RADIUS_M * np.column_stack([ring * np.cos(east), ring * np.sin(east), np.sin(north)])
 
 
+def near_pairs(places: Sequence[Place]) -> np.ndarray:
+    """The indexes (n, 2) of the known places that touch, both ways round."""
+    if len(places) < 2:
+        return np.empty((0, 2), int)
+    from scipy.spatial import KDTree
+
+    balls = np.array(places)
+    centres, radii = balls[:, :3], balls[:, 3]
+    # The larger of two that touch finds the other within twice its radius.
+    found = KDTree(centres).query_ball_point(centres, 2 * radii)
+    a, b = np.repeat(np.arange(len(balls)), list(map(len, found))), np.concatenate(found).astype(int)
+    touch = (a != b) & (np.linalg.norm(centres[a] - centres[b], axis=1) < radii[a] + radii[b])
+    codes = np.union1d((a * len(balls) + b)[touch], (b * len(balls) + a)[touch])
+    return np.column_stack(np.divmod(codes, len(balls)))
+
+
 def are_near_another(places: Sequence[Place]) -> np.ndarray:
     """Whether each of these known places touches any other."""
     if len(places) < 2:

@@ -1,29 +1,99 @@
-"""Adding up the images of one site and date, so that ground which several of them show counts once."""
+"""Adding up the images of one date, so that ground which several of them show counts once."""
 
 import math
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 import pandas
 import shapely
+from pyproj import CRS
 
 from geoppd.base.errors import GeoppdError
 from geoppd.base.tables import fold
 from geoppd.results.classes import UNCLASSIFIED, classes_of, tally
 from geoppd.results.survey import Survey, read_survey
-from geoppd.survey.places import Place, are_near_another
-from geoppd.vector.layers import reproject, reproject_xy
+from geoppd.survey.places import Place, near_pairs
+from geoppd.vector.layers import reproject
+from geoppd.vector.record import DetectionRecord
+from geoppd.vector.result import footprint_in, read_description
 from geoppd.vector.shapes import points_in, polygons_of
 from geoppd.zones.table import WHOLE_IMAGE
 
 ONCE = ["count_once", "share_once"]
+SUBJECT = ["taxon", "counted"]
+"""Images that differ in these count different things."""
 
 
 class Layer(NamedTuple):
+    """`visit` is the same for images that are known to be of one site and date."""
+
     path: Path
     place: Place
+    visit: tuple[str, ...] = ()
+
+
+class _Outline(NamedTuple):
+    shape: shapely.Geometry
+    crs: CRS | None
+    transform: tuple[float, ...]
+
+
+class SharedGround:
+    """Which of some results of one day show the same ground. Only their records are read.
+
+    Attributes
+    ----------
+    others
+        For each result that overlaps any, by its index, the outlines of those on its own map, by theirs.
+    """
+
+    def __init__(self, layers: Sequence[Layer]) -> None:
+        placed = [index for index, layer in enumerate(layers) if layer.place]
+        pairs = np.array(placed, int)[near_pairs([layers[index].place for index in placed])]
+        outlines = {index: _outline(layers[index].path) for index in np.unique(pairs).tolist()}
+        self.others: dict[int, dict[int, shapely.Geometry]] = {}
+        for index, other in pairs.tolist():
+            own, theirs = outlines[index], outlines[other]
+            if own is None or theirs is None:
+                continue
+            # Two flights never start at the very same corner: such a position is a placeholder, or was copied.
+            if own.transform == theirs.transform and layers[index].visit != layers[other].visit:
+                continue
+            shape = shapely.make_valid(reproject(theirs.shape, theirs.crs, own.crs, near=own.transform[2]))
+            if shapely.relate_pattern(own.shape, shape, "T********"):
+                self.others.setdefault(index, {})[other] = shape
+
+    def weights(self, index: int, xy: np.ndarray) -> np.ndarray | None:
+        """What each object of a result counts: 1/n on ground that n show. None if it shares no ground."""
+        if index not in self.others:
+            return None
+        _, covered = points_in(np.array(list(self.others[index].values())), xy)
+        return 1 / (1 + np.bincount(covered, minlength=len(xy)))
+
+
+def _outline(path: Path) -> _Outline | None:
+    with suppress(GeoppdError):
+        stored = read_description(path)
+        if stored is not None and stored.footprint and isinstance(record := stored.record, DetectionRecord):
+            crs = CRS.from_wkt(record.image.crs) if record.image.crs else None
+            shape = shapely.make_valid(footprint_in(stored.footprint, crs, Path()), method="structure")
+            return _Outline(shape, crs, tuple(record.image.transform))
+    return None
+
+
+def to_whole(count: float | np.ndarray) -> np.ndarray:
+    """A half goes up, in whatever order its parts were added."""
+    return np.floor(count + 0.500001).astype(int)
+
+
+def every_class(survey: Survey) -> pandas.Categorical:
+    """The objects' classes, or one class for all."""
+    if (classes := classes_of(survey)) is None:
+        return pandas.Categorical.from_codes(np.zeros(len(survey.xy), np.int8), [UNCLASSIFIED])
+    return classes
 
 
 def with_ground_once(
@@ -35,22 +105,25 @@ def with_ground_once(
     ground is summed and repeats are averaged. They are blank where nothing tells what an image adds: it has no
     position, or its site and date are `incomplete`, and so the sum would be too low.
     """
-    days = counts[counts["date"] != ""].groupby(["site", "date"])["image"].unique()
-    days = days[[len(images) > 1 or day in incomplete for day, images in days.items()]]
-    if days.empty:
+    labels = counts.reindex(columns=["image", "site", "date", *SUBJECT]).astype("string").fillna("")
+    days: dict[tuple[str, ...], list[str]] = {}
+    for image, *day in labels[labels["date"] != ""].drop_duplicates().to_numpy():
+        days.setdefault(tuple(day), []).append(image)
+    days = {day: images for day, images in days.items() if len(images) > 1 or day[:2] in incomplete}
+    if not days:
         return counts
     found: dict[tuple[str, str, str], tuple[float, float]] = {}
     unknown: set[str] = set()
     for day, images in days.items():
-        placed = [image for image in images if layers[image].place and day not in incomplete]
+        placed = [image for image in images if layers[image].place and day[:2] not in incomplete]
         unknown.update(set(images).difference(placed))
-        is_near = are_near_another([layers[image].place for image in placed])
-        near = [image for image, flag in zip(placed, is_near, strict=True) if flag]
+        shared = SharedGround([layers[image] for image in placed])
         try:
-            for image, rows in zip(near, _parts([layers[image].path for image in near]), strict=True):
-                found |= {(image, *key): values for key, values in rows.items()}
+            for index in shared.others:
+                parts = _parts(read_survey(layers[placed[index]].path, columns=["class"]), shared, index)
+                found |= {(placed[index], *key): values for key, values in parts.items()}
         except GeoppdError:
-            unknown.update(near)
+            unknown.update(placed)
     names = counts["class"] if "class" in counts else [UNCLASSIFIED] * len(counts)
     keys = zip(counts["image"], counts["zone"], map(fold, names), strict=True)
     own = counts[["count", "share_imaged"]].astype(float).to_numpy()
@@ -59,42 +132,16 @@ def with_ground_once(
     return counts.assign(count_once=once[:, 0].round(3), share_once=once[:, 1].round(6))
 
 
-def _parts(paths: Sequence[Path]) -> Iterator[dict[tuple[str, str], tuple[float, float]]]:
-    """For each result, what it adds to the count and to the share imaged of each zone and class."""
-    if not paths:
-        return
-    # Each is read twice, so that only one result's objects are in memory.
-    crs = read_survey(paths[0]).ground.crs
-    footprints = np.array(
-        [
-            shapely.make_valid(reproject(_footprint(each), each.ground.crs, crs))
-            for each in map(read_survey, paths)
-        ]
-    )
-    tree = shapely.STRtree(footprints)
-    for index, survey in enumerate(map(read_survey, paths)):
-        others = np.setdiff1d(tree.query(footprints[index]), [index])
-        _, covered = points_in(footprints[others], reproject_xy(survey.xy, survey.ground.crs, crs))
-        weights = 1 / (1 + np.bincount(covered, minlength=len(survey.xy)))
-        if (classes := classes_of(survey)) is None:
-            classes = pandas.Categorical.from_codes(np.zeros(len(weights), int), [UNCLASSIFIED])
-        shares = [math.nan]
-        if survey.zones.layer is not None:
-            new = polygons_of(
-                footprints[index].difference(shapely.union_all(footprints[others[others < index]]))
-            )
-            new = shapely.make_valid(reproject(new, crs, survey.ground.crs))
-            areas = survey.zones.areas
-            shares = (survey.zones.areas_within(new) / np.where(areas > 0, areas, 1)).tolist()
-        rows = zip(survey.zones.names or [WHOLE_IMAGE], tally(survey, classes, weights), shares, strict=True)
-        yield {
-            (zone, fold(name)): (count, share)
-            for zone, row, share in rows
-            for name, count in zip(classes.categories, row, strict=True)
-        }
-
-
-def _footprint(survey: Survey) -> shapely.Geometry:
-    if survey.footprint is None:
-        raise GeoppdError("A result has lost the record of its ground.")
-    return survey.footprint
+def _parts(survey: Survey, shared: SharedGround, index: int) -> dict[tuple[str, str], tuple[float, float]]:
+    """What a result adds to the count and to the share imaged of each zone and class."""
+    classes, shares = every_class(survey), [math.nan]
+    if survey.zones.layer is not None:
+        earlier = shapely.union_all([shape for other, shape in shared.others[index].items() if other < index])
+        new, areas = polygons_of(shapely.difference(survey.footprint, earlier)), survey.zones.areas
+        shares = (survey.zones.areas_within(new) / np.where(areas > 0, areas, 1)).tolist()
+    counts = tally(survey, classes, shared.weights(index, survey.xy))
+    return {
+        (zone, fold(name)): (count, share)
+        for zone, row, share in zip(survey.zones.names or [WHOLE_IMAGE], counts, shares, strict=True)
+        for name, count in zip(classes.categories, row, strict=True)
+    }

@@ -6,6 +6,8 @@ from pathlib import Path
 import pandas
 
 from geoppd.base.dates import read_dates
+from geoppd.base.errors import InputError
+from geoppd.base.presence import is_file
 from geoppd.base.tables import Table, read_table
 from geoppd.survey.folder import COUNTS, SUMMARY, ResultFolder
 from geoppd.survey.shared_ground import ONCE, Layer, with_ground_once
@@ -23,6 +25,11 @@ from geoppd.zones.table import table_rows
 
 def read_batch(root: Path) -> tuple[pandas.DataFrame, pandas.DataFrame]:
     """The summary and the long table, up to date with any layers that were edited since the batch wrote them."""
+    if not is_file(root / SUMMARY) or not is_file(root / COUNTS):
+        raise InputError(
+            f"{root} does not hold a batch's {SUMMARY} and {COUNTS}. Give the folder that `geoppd batch` wrote, "
+            "once it has finished, or give one result."
+        )
     summary, counts = read_summary(root), read_counts(root)
     folder = ResultFolder(root, Journal(root))
     records = folder.journal.records
@@ -58,7 +65,7 @@ def read_counts(path: Path) -> pandas.DataFrame:
     texts, numbers = ["site", "zone", "date", "image"], ["count", "share_imaged", "area_m2"]
     table = read_table(path / COUNTS if path.is_dir() else path, needs=[[*texts, *numbers]])
     texts += filter(table.has, ["class", "doubt", *DESCRIPTIONS])
-    return _frame(table, texts, [*numbers, *filter(table.has, ONCE)])
+    return _frame(table, texts, [*numbers, *filter(table.has, ["density_per_ha", *ONCE])])
 
 
 def read_summary(folder: Path) -> pandas.DataFrame:

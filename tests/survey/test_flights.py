@@ -199,7 +199,7 @@ def test_a_trend_adds_distinct_ground_and_takes_shared_ground_once(scenes, whole
     table = run()
     first, second = map(len, wholes)
     assert table["count"][3:].sum() > 1.3 * first
-    assert table["count"][3:].sum() - table.attrs["geoppd"]["repeats"] == pytest.approx(first, abs=2)
+    assert table.attrs["geoppd"]["count"] == pytest.approx(3 * first + second, abs=2)
     assert points()["count"].tolist() == pytest.approx([first, first + second, first], abs=2)
     assert not points()["partial"].any()
 
