@@ -56,6 +56,7 @@ nav:
       - docs/zones.md
       - docs/batch.md
       - docs/tracking.md
+      - docs/export.md
       - docs/cluster.md
       - docs/select.md
   - Reference:

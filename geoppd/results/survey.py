@@ -1,6 +1,6 @@
 """A result as it is now, after any editing, with its zones."""
 
-from collections.abc import Sequence
+from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -69,7 +69,7 @@ def read_survey(
     zones: LayerSource | ZoneLayer | None = None,
     exclude: LayerSource | ZoneLayer | None = None,
     zone_column: str | None = None,
-    columns: Sequence[str] | None = None,
+    columns: Collection[str] | None = None,
 ) -> Survey:
     """Read a result with the zones and exclusions stored in it, or with others in their place.
 

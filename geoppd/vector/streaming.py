@@ -1,7 +1,7 @@
 """The centres of a result's objects and a few of its columns, read a part at a time so that millions fit."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping
 from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -51,8 +51,11 @@ class _Source(NamedTuple):
     geometry: str
 
 
-def read_centres(result: PathLike, columns: Sequence[str]) -> Centres:
-    """As `read_detections`, with only those of `columns` that are there: `class` as text, the others as numbers."""
+def read_centres(result: PathLike, columns: Collection[str]) -> Centres:
+    """As `read_detections`, with only those of `columns` that are there: `class` as text, the others as numbers.
+
+    `columns` may map each name to its dtype.
+    """
     path = result_file(result)
     if path.suffix.lower() not in _STREAMED:
         objects, record, footprint = read_detections(result)
@@ -76,7 +79,7 @@ def read_centres(result: PathLike, columns: Sequence[str]) -> Centres:
     return Centres(joined, np.concatenate(points), crs, record, footprint_in(area, crs, path))
 
 
-def _tables(path: Path, layer: str, columns: Sequence[str]) -> Iterator[tuple[_Source, pa.Table]]:
+def _tables(path: Path, layer: str, columns: Collection[str]) -> Iterator[tuple[_Source, pa.Table]]:
     """The rows in parts, after one that is empty."""
     suffix = path.suffix.lower()
     if suffix == ".parquet":
@@ -101,7 +104,7 @@ def _tables(path: Path, layer: str, columns: Sequence[str]) -> Iterator[tuple[_S
         raise OSError("it is cut short")
 
 
-def _parquet_tables(path: Path, columns: Sequence[str]) -> Iterator[tuple[_Source, pa.Table]]:
+def _parquet_tables(path: Path, columns: Collection[str]) -> Iterator[tuple[_Source, pa.Table]]:
     from pyarrow.parquet import ParquetFile
 
     with ParquetFile(path) as file:
@@ -120,7 +123,7 @@ def _parquet_tables(path: Path, columns: Sequence[str]) -> Iterator[tuple[_Sourc
             yield source, pa.Table.from_batches([batch])
 
 
-def _wanted(names: Sequence[str], columns: Sequence[str]) -> list[str]:
+def _wanted(names: Collection[str], columns: Collection[str]) -> list[str]:
     return [name for name in names if column_key(name) in columns]
 
 
@@ -146,7 +149,7 @@ def _plain_points(wkb: pa.Array) -> np.ndarray | None:
     return points["xy"].copy() if is_plain else None
 
 
-def _typed(frame: pandas.DataFrame, columns: Sequence[str]) -> pandas.DataFrame:
+def _typed(frame: pandas.DataFrame, columns: Collection[str]) -> pandas.DataFrame:
     frame = with_class_as_text(frame)
     titles = {column_key(str(name)): name for name in frame} | {name: name for name in frame}
     typed = {
@@ -154,4 +157,5 @@ def _typed(frame: pandas.DataFrame, columns: Sequence[str]) -> pandas.DataFrame:
         for name in columns
         if name in titles
     }
-    return pandas.DataFrame(typed, index=frame.index)
+    frame = pandas.DataFrame(typed, index=frame.index)
+    return frame.astype({name: columns[name] for name in typed}) if isinstance(columns, Mapping) else frame
