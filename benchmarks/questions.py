@@ -2,7 +2,8 @@
 
 A simulated user has a set's test images, and starts from the default. In each round they make the objects right in
 some squares, from the true labels, and the model is taught further. Each object added or deleted is one correction,
-and a square that needs none counts as one too. The figure is the error of the count of all the images.
+and a square that needs none counts as one too. The figure is the error of the count of all the images,
+which is the user's own in those squares and the model's elsewhere.
 """
 
 import warnings
@@ -57,7 +58,11 @@ def curve(survey: Survey, reasons: Sequence[str], first_found: list) -> list[tup
         if sum(len(image.points) for image in labelled) >= FEWEST_LABELS:
             model = teach(labelled, model, workers=1).model
             found = found_with(model, survey, workers=1)
-        points.append((corrections, sum(map(len, found)) / total - 1))
+        elsewhere = (
+            ~image.contains(centres(objects)) for image, objects in zip(labelled, found, strict=True)
+        )
+        count = sum(len(image.points) for image in labelled) + sum(each.sum() for each in elsewhere)
+        points.append((corrections, count / total - 1))
     return points
 
 

@@ -88,8 +88,8 @@ def _describe(summary: dict[str, Any]) -> str:
         lines.append(
             "  Learning made the network no better on these labels, so only its threshold was fitted."
         )
-    if "before" in summary["validation"]:
-        lines.append("On labels left out of this round (those that the earlier model learned flatter both):")
-    elif summary["validation"]:
+    if summary["validation"]:
         lines.append("On labels that were left out of the learning:")
+    else:
+        lines.append("No newly checked ground holds a label, so its accuracy was not measured.")
     return "\n".join(lines + [_ROW.format(kind, **rates) for kind, rates in summary["validation"].items()])

@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import shapely
 
 from geoppd.base.checks import check_choice
 from geoppd.base.destination import PathLike
@@ -16,7 +15,7 @@ from geoppd.base.units import Length, ObjectSize
 from geoppd.detection.settings import POLARITIES
 from geoppd.fitting.sizing import measure_size
 from geoppd.labels import LabelledImage
-from geoppd.labels.corrections import image_key
+from geoppd.labels.history import with_ground
 from geoppd.models.file import read_model, write_model
 from geoppd.models.model import Model
 from geoppd.models.proposing import DefaultModel, TaughtModel
@@ -132,12 +131,8 @@ def _detected_size(images: Sequence[LabelledImage]) -> Sequence[str] | None:
 
 def checked_ground(images: Sequence[LabelledImage], first: Model) -> dict[str, str]:
     """Where the model, and those before it, learned from results. A later result there is no correction."""
-    checked = dict(first.fitting.checked) if first.fitting else {}
-    for image in images:
-        if image.detected_size and image.regions:
-            earlier = shapely.from_wkt(checked.get(key := image_key(image.raster)), on_invalid="ignore")
-            checked[key] = shapely.to_wkt(shapely.union_all([shapely.make_valid(earlier), *image.regions]), 1)
-    return checked
+    of_results = [(image.raster, image.regions) for image in images if image.detected_size and image.regions]
+    return with_ground(first.fitting.checked if first.fitting else {}, of_results)
 
 
 def pixel_side(image: LabelledImage) -> float | None:

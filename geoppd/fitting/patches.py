@@ -53,6 +53,8 @@ class Patch:
         The number of each one's class among the model's, or -1.
     neighbours
         Labels just outside that ground.
+    corner
+        The x and y of the planes' first pixel on the working grid.
     """
 
     plot: Plot
@@ -61,6 +63,7 @@ class Patch:
     points: np.ndarray
     kinds: np.ndarray
     neighbours: np.ndarray
+    corner: tuple[int, int]
 
     @property
     def raster(self) -> Raster:
@@ -178,7 +181,7 @@ def _read(plot: Plot, grid: WorkingGrid, classes: Sequence[str]) -> Patch:
         [plot.image.only_class or ""] * len(own) if plot.image.classes is None else plot.image.classes[own]
     )
     kinds = np.array([numbers.get(fold(name), -1) for name in names], int)
-    return Patch(plot, planes, known.astype(np.int8) - 1, points[own], kinds, points[near[~is_own]])
+    return Patch(plot, planes, known.astype(np.int8) - 1, points[own], kinds, points[near[~is_own]], corner)
 
 
 def _deal_folds(patches: list[Patch]) -> list[Patch]:

@@ -21,6 +21,7 @@ _CLICKS, _FEWEST_SEEN = 48, 3
 # The network forgives a size that is 1.4 times out, so these sizes in pixels leave no gap.
 _SIZES_TRIED = [4 * 1.6**power for power in range(10)]
 _NEAR_PX = 3.0
+_FEW_PX = 6.0
 # The narrowest and the longest object that count: a few are always odd.
 _TAIL = 0.15
 
@@ -66,7 +67,9 @@ def _seen_on_clicks(images: Sequence[LabelledImage], bands: Sequence[str]) -> tu
             "The objects' size cannot be told from these labels. Give it, as in --size 25cm 45cm."
         )
     widths, lengths = (np.average(each[:, seen], 0, weight[:, seen]) for each in (widths, lengths))
-    return widths, lengths
+    # Enlarging adds no detail, and ellipses of a few pixels come out too small, so they are drawn halfway up.
+    growth = max(_FEW_PX / np.median(np.sqrt(widths * lengths)), 1) ** 0.5
+    return growth * widths, growth * lengths
 
 
 def _look(image: LabelledImage, clicks: np.ndarray, model: DefaultModel) -> np.ndarray:

@@ -27,6 +27,7 @@ from geoppd.fitting.threshold import Outlook, thresholds
 from geoppd.fitting.validation import LEAST_HEAT, Ranking
 from geoppd.fitting.views import View, views_of
 from geoppd.labels import LabelledImage
+from geoppd.labels.history import ground_in, with_ground
 from geoppd.models.proposing import DefaultModel, TaughtModel
 from geoppd.network.runtime import Weights
 from geoppd.results.matching import Accuracy
@@ -53,7 +54,7 @@ class Lesson(NamedTuple):
         How many labels were used. Of very many, a sample is.
     validation
         The accuracy of the first model ("default" or "before") and of the "trained" one, on labelled ground that was
-        left out of the learning. It is empty if no ground is completely labelled.
+        left out of the learning, and of any before it. It is empty if there is no such ground.
     learned_share
         0 if the first network was kept because learning made it no better, up to 1 if it was replaced.
     class_accuracy
@@ -91,7 +92,10 @@ def teach(
     patches = read_patches(
         plots, start, start.learned_classes, fewest=1 if start.kind == first.kind else None
     )
-    checked = [patch for patch in patches if patch.plot.image in complete]
+    checked = [_new_part(patch, start) for patch in patches if patch.plot.image in complete]
+    start = replace(
+        start, ground=with_ground(start.ground, ((each.raster, each.regions) for each in complete))
+    )
     labels = sum(len(patch.points) for patch in patches)
     views = list(views_of([image.raster for image in images], start, _VIEWS))
 
@@ -119,7 +123,8 @@ def teach(
             stop.set()
         if outlook is None:
             share = 1.0 if start.classes != first.classes else float(BLENDS[2])
-            return Lesson(replace(blended(start, members, share), warning=_UNCHECKED), labels, {}, share)
+            warning = start.warning if isinstance(first, TaughtModel) else _UNCHECKED
+            return Lesson(replace(blended(start, members, share), warning=warning), labels, {}, share)
 
         def copies(share: float) -> list[TaughtModel]:
             return [replace(blended(start, [member], share), threshold=LEAST_HEAT) for member in members]
@@ -144,7 +149,9 @@ def teach(
     model = replace(
         model,
         threshold=round(own, 4),
-        warning=_warning(ranking, threshold, model, validation["trained"]),
+        warning=_warning(
+            ranking, threshold, model, validation["trained"], sum(len(patch.points) for patch in checked)
+        ),
     )
     named = (ranking.heat > threshold) & (ranking.true_kind >= 0)
     return Lesson(
@@ -167,7 +174,9 @@ _UNCHECKED = (
 )
 
 
-def _warning(ranking: Ranking, threshold: float, model: TaughtModel, accuracy: Accuracy) -> str | None:
+def _warning(
+    ranking: Ranking, threshold: float, model: TaughtModel, accuracy: Accuracy, checked: int
+) -> str | None:
     if accuracy.f1 < _POOR_F1:
         return (
             f"The model is poor: F1 was {accuracy.f1:.2f} on labels that it had not learned from. Check that every "
@@ -180,9 +189,22 @@ def _warning(ranking: Ranking, threshold: float, model: TaughtModel, accuracy: A
                 f"The model is poor at the class {name}: it named {(named == kind).sum()} of {len(named)} rightly "
                 "on labels that it had not learned from. Label more of them, or join classes with --merge."
             )
-    if (checked := ranking.checked) < _FEW_LABELS:
+    if checked < _FEW_LABELS:
         return f"The model was checked on only {checked} labels, which is too few to trust. Label about fifty or more."
     return None
+
+
+def _new_part(patch: Patch, model: DefaultModel) -> Patch:
+    """Without the ground that the model has already learned, where it would be flattered."""
+    if not isinstance(model, TaughtModel) or (learned := ground_in(model.ground, patch.raster)).is_empty:
+        return patch
+    shapely.prepare(learned)
+    step, _ = model.working_scale(patch.raster.grid)
+    y, x = np.indices(patch.fold.shape) + 0.5
+    is_learned = shapely.intersects_xy(
+        learned, (x + patch.corner[0]) * step[0], (y + patch.corner[1]) * step[1]
+    )
+    return replace(patch, fold=np.where(is_learned, np.int8(-1), patch.fold))
 
 
 def _unlabelled(views: Sequence[View], complete: Sequence[LabelledImage]) -> list[View]:
@@ -196,7 +218,7 @@ def _unlabelled(views: Sequence[View], complete: Sequence[LabelledImage]) -> lis
 
 def _ranking_of(model: DefaultModel, checked: Sequence[Patch]) -> Ranking:
     """On the same ground, but on the model's own grid."""
-    patches = read_plots([patch.plot for patch in checked], model)
+    patches = [_new_part(patch, model) for patch in read_plots([patch.plot for patch in checked], model)]
     found = [propose(patch, replace(model, threshold=LEAST_HEAT)) for patch in patches]
     return Ranking.of(patches, found, [0], model)
 

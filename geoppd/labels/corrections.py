@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from pyproj import CRS
 
 from geoppd.base.errors import GeoppdWarning, InputError
+from geoppd.labels.history import ground_in
 from geoppd.labels.marks import Marks, Points
 from geoppd.labels.patches import regions_on_image
 from geoppd.labels.placement import map_to_pixels, on_image
@@ -27,22 +28,15 @@ def record_of(marks: Marks) -> DetectionRecord | None:
     return record if isinstance(record, DetectionRecord) else None
 
 
-def image_key(raster: Raster) -> str:
-    return f"{raster.name} {raster.grid.width}x{raster.grid.height}"
-
-
 def without_earlier_checks(
     regions: list[shapely.Polygon], placed: Marks, raster: Raster
 ) -> list[shapely.Polygon]:
     """Ground that the result's own model learned from was checked in an earlier result, unless this has edits there."""
     model = (record := record_of(placed)) and record.summary.model
-    learned = shapely.from_wkt(
-        model.fitting.checked.get(image_key(raster)) if model and model.fitting else None, on_invalid="ignore"
-    )
-    if learned is None:
+    if not (model and model.fitting and model.fitting.checked):
         return regions
     is_edited, deleted = corrections_in(placed, raster.grid)
-    parts = shapely.get_parts(shapely.make_valid(learned))
+    parts = shapely.get_parts(ground_in(model.fitting.checked, raster))
     edits = shapely.multipoints(np.vstack([placed.xy[is_edited], deleted]))
     whole, stale = shapely.MultiPolygon(regions), shapely.union_all(parts[~shapely.intersects(parts, edits)])
     if whole.intersection(stale).area < 1:

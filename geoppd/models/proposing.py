@@ -101,6 +101,8 @@ class TaughtModel(DefaultModel):
         The classes that it tells apart, of which it leaves those that are `not_wanted` out of its results.
     warning
         What teaching said of it, if it was poor.
+    ground
+        Where it has learned: see `geoppd.labels.history`.
     """
 
     kind, wording = "taught", "taught network"
@@ -110,6 +112,7 @@ class TaughtModel(DefaultModel):
     learned_classes: Annotated[tuple[str, ...], Meta(max_length=MAX_CLASSES)] = ()
     not_wanted: tuple[str, ...] = ()
     warning: str | None = field(default=None)
+    ground: dict[str, str] = field(default_factory=dict, compare=False, repr=False)
 
     @property
     def classes(self) -> tuple[str | None, ...]:

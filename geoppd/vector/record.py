@@ -41,7 +41,7 @@ class Fitting(Struct, frozen=True, omit_defaults=True):
     learned_share: float | None = None
     class_accuracy: float | None = None
     checked: dict[str, str] = {}
-    """For each image, the patches of corrected results that it learned from, as WKT in pixels."""
+    """The patches of corrected results that it learned from: see `geoppd.labels.history`."""
 
 
 class ModelRecord(Struct, frozen=True, omit_defaults=True):

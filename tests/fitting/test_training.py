@@ -101,6 +101,15 @@ def test_going_on_from_a_model_can_mark_a_class_as_not_wanted(tmp_path, taught):
         geoppd.train(image, tmp_path / "n", size=SIZE, not_wanted=["gull"])
 
 
+def test_going_on_from_a_model_is_judged_only_on_ground_that_it_has_not_learned(tmp_path):
+    image, top = write_image(tmp_path / "a.tif", PIXELS, BIRDS), patches_layer((0, 0, 160, 80))
+    fit = geoppd.train(image, tmp_path / "m", size=SIZE, patches=top, steps=1)
+    assert geoppd.train(image, tmp_path / "n", model=fit, patches=top, steps=1).validation == {}
+    further = geoppd.train(image, tmp_path / "o", model=fit, patches="all", steps=1)
+    assert further.validation["trained"].labelled == pytest.approx((BIRDS[:, 1] > 80).sum(), abs=2)
+    assert further.labels == len(BIRDS)
+
+
 def test_teaching_drops_the_look_alikes_that_the_default_counts(tmp_path):
     image = labelled(tmp_path / "a.tif", *two_species(1))
     model = geoppd.train(image, tmp_path / "m", size=SIZE, classes=["skua"], steps=50)
