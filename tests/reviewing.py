@@ -65,7 +65,8 @@ class Client:
     def places(self, **options):
         return self.shown(**options)[["x", "y", "class"]].to_numpy().tolist()
 
-    def download(self, name, folder, **fields):
+    def download(self, name, **fields):
+        (folder := self.folder.with_name("downloads")).mkdir(exist_ok=True)
         made = self.post(f"downloads/{name}", fields=fields)
         (path := folder / made["file"]).write_bytes(self.http.get(made["url"]).content)
         return path, made["warnings"]

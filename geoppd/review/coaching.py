@@ -61,8 +61,8 @@ class Coach:
         if is_teaching and len(squares) < _FEWEST_WAITING and not session.slow.has("learn"):
             key = newest.id, len(self._facts[Square])
             self._start(session.slow, "propose", "Choosing squares to check", key, self._propose)
-        can_learn = marks >= FEWEST_TO_LEARN and any(sheet.checked for sheet in session.work.sheets)
-        if can_learn and (lesson := session.work.lesson) != newest.lesson:
+        has_begun = newest.kind == "taught" or any(sheet.checked for sheet in session.work.sheets)
+        if has_begun and marks >= FEWEST_TO_LEARN and (lesson := session.work.lesson) != newest.lesson:
             self._start(session.slow, "learn", "Learning", lesson, self._learn)
         for square in squares[:2][::-1]:
             session.previews.ask(session.sheet(square.image), square.box)

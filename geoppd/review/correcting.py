@@ -26,7 +26,8 @@ def correct(session: Session, edit: edits.ObjectEdit) -> Entry:
         case edits.Add():
             return draft.entry("Add", draft.added(edit))
         case edits.Move():
-            return draft.entry("Move", draft.moved(draft.find(edit.ids), edit.dx, edit.dy))
+            marks = draft.find(edit.ids)
+            return draft.entry("Move", draft.moved(marks, edit.dx, edit.dy), len(marks))
         case edits.Delete():
             return draft.entry("Delete", _deleted(draft.find(edit.ids)))
         case edits.Accept():
@@ -84,9 +85,9 @@ def _judge(draft: _Draft, edit: edits.JudgeSquare) -> Entry:
         if session.previews.ask(sheet, square.box) == "pending":
             raise StaleError("The detections in this square are on their way. Confirm it once they show.")
     marks = draft.shown_in(sheet, True, shapely.box(*square.box))
-    entry = draft.entry("", _accepted(marks) if edit.verdict == "confirm" else _deleted(marks), square)
+    marks = draft.with_neighbours(_accepted(marks) if edit.verdict == "confirm" else _deleted(marks))
     label = "Confirm a square" if edit.verdict == "confirm" else "Call a square empty"
-    return Entry(label, [*entry.put, replace(square, status="checked")])
+    return Entry(label, [*marks, replace(square, status="checked")])
 
 
 class _Draft:
@@ -110,13 +111,19 @@ class _Draft:
         return [Mark(NO_ID, edit.image, x, y, "added", kind) for x, y in points.tolist()]
 
     def moved(self, marks: Sequence[Mark], dx: float, dy: float) -> list[Mark]:
+        """With a deletion for each detection that only the old place was hiding."""
         moved = [replace(m, x=round(m.x + dx, 3), y=round(m.y + dy, 3)) for m in _accepted(marks)]
+        uncovered = []
         for image in {mark.image for mark in moved}:
-            sheet = self._work.sheets[image]
-            sheet.check_on_image(*np.array([(m.x, m.y) for m in moved if m.image == image]).T)
+            sheet, own = self._work.sheets[image], [mark for mark in moved if mark.image == image]
+            sheet.check_on_image(*np.array([(mark.x, mark.y) for mark in own]).T)
             if (layer := self.session.detections(sheet, self.session.is_previewing)) is not None:
                 self._free(sheet, layer)
-        return moved
+                before = [mark for mark in marks if mark.image == image and mark.id != NO_ID]
+                rows, times = np.unique(layer.under(before), return_counts=True)
+                rows = np.setdiff1d(rows[layer.hidden[rows] == times], layer.under(own))
+                uncovered += _deleted(layer.marks_on(rows, image))
+        return moved + uncovered
 
     def find(self, ids: Sequence[int]) -> list[Mark]:
         """The mark of each object, which for a detection is a new one."""
@@ -161,14 +168,17 @@ class _Draft:
             self._seen[layer] = sheet.image.id, layer.shown(self._threshold)
         return self._seen[layer][1]
 
-    def entry(self, verb: str, marks: list[Mark], square: Square | None = None) -> Entry:
-        """With a kept mark for each other detection that is shown now and would be hidden."""
-        if not marks and square is None:
+    def entry(self, verb: str, marks: list[Mark], number: int | None = None) -> Entry:
+        if not (number := len(marks) if number is None else number):
             raise SettingError("There is no object there.")
-        label = f"{verb} {len(marks):,} objects" if len(marks) > 1 else f"{verb} an object"
+        label = f"{verb} {number:,} objects" if number > 1 else f"{verb} an object"
+        return Entry(label, [*self.with_neighbours(marks)])
+
+    def with_neighbours(self, marks: list[Mark]) -> list[Mark]:
+        """With a kept mark for each other detection that is shown now and would be hidden."""
         kept = [
             mark
             for layer, (image, is_free) in self._seen.items()
             for mark in layer.neighbours([mark for mark in marks if mark.image == image], is_free)
         ]
-        return Entry(label, [*self._work.numbered([*marks, *kept])])
+        return self._work.numbered([*marks, *kept])

@@ -27,13 +27,13 @@ def start_count(session: Session, images: Sequence[int] | None) -> None:
 
 
 def _count(session: Session, job: Job, sheets: Sequence[Sheet]) -> None:
-    """An image that this model has counted is not counted again, so a cancelled count goes on where it was."""
+    """While some images are still to do, those that are done are left, so a cancelled count goes on where it was."""
     work = session.work
     with session.lock:
         session.adopt_newest()
         detector = session.detector
         assert detector is not None
-        due = [sheet for sheet in sheets if sheet.count is None or is_stale(work, sheet)]
+        due = [sheet for sheet in sheets if not _is_counted(work, sheet, detector)] or sheets
     pixels = [sheet.image.width * sheet.image.height for sheet in due]
     done = found = 0
     for sheet, own in zip(due, pixels, strict=True):
@@ -66,10 +66,14 @@ def _put(session: Session, count: Count) -> None:
         session.files.add("tidy", "Tidying", lambda _: path.unlink(missing_ok=True))
 
 
-def is_stale(work: Work, sheet: Sheet) -> bool:
-    """Whether counting again would give something else: there is a newer model, or ground that was left out."""
-    count, newest = work.facts[Count][sheet.image.id], work.facts.last(Detector)
-    return count.is_partial or (newest is not None and newest.id != count.detector)
+def _is_counted(work: Work, sheet: Sheet, detector: Detector) -> bool:
+    count = work.facts[Count].get(sheet.image.id)
+    return (
+        sheet.count is not None
+        and count is not None
+        and count.detector == detector.id
+        and not count.is_partial
+    )
 
 
 def start_audit(session: Session, quadrats: int | None, is_more: bool) -> None:

@@ -14,21 +14,24 @@ from msgspec.structs import replace
 
 from geoppd.base.destination import staged
 from geoppd.base.digests import digest, file_digest
-from geoppd.base.errors import GeoppdWarning
+from geoppd.base.errors import GeoppdWarning, InputError
 from geoppd.base.tables import fold
-from geoppd.labels.placement import map_to_pixels
-from geoppd.results.classes import classes_in
+from geoppd.labels.placement import map_to_pixels, on_image
+from geoppd.results.classes import UNCLASSIFIED, classes_in
 from geoppd.results.columns import DECIMALS
 from geoppd.results.edits import STILL_PX, Edits, edits_of
+from geoppd.results.matching import match_points
 from geoppd.results.source_image import find_model
 from geoppd.review.arranging import new_kind
 from geoppd.review.facts import AnyFact, Count, Detector, Kind, Mark, Taken, Zone
 from geoppd.review.journal import Entry
 from geoppd.review.layer import NO_ID, Layer
 from geoppd.review.sheet import Sheet
-from geoppd.review.spots import SUGGESTED, most_confidence, spots_of, write_spots
+from geoppd.review.spots import SUGGESTED, centres_of, most_confidence, spots_of, write_spots
 from geoppd.review.tasks.zones import zones_on
 from geoppd.review.work import Work, size_px
+from geoppd.survey.folder import ResultFolder
+from geoppd.survey.state import Journal
 from geoppd.vector.layers import reproject
 from geoppd.vector.record import DetectionRecord
 from geoppd.vector.result import read_detections, result_file
@@ -80,6 +83,63 @@ def take_in(work: Work, sheet: Sheet, result: str) -> None:
         )
         warnings.warn(message, GeoppdWarning, stacklevel=2)
     work.add(Entry(put=put))
+
+
+def take_back(work: Work) -> None:
+    """Take in, as one edit, what a GIS changed in the review's own results while they were up to date."""
+    folder, marks = ResultFolder(work.folder, Journal(work.folder)), []
+    for sheet in work.counted:
+        output = sheet.image.output
+        record = folder.journal.records.get(output)
+        is_current = record is not None and record.facts.get("objects") == [
+            work.version_of(sheet),
+            work.threshold(),
+        ]
+        if is_current and folder.others_work(output):
+            try:
+                marks += _differences(work, sheet, work.folder / output)
+            except InputError as error:
+                warnings.warn(f"{error} The review goes on without it.", GeoppdWarning, stacklevel=2)
+    if marks:
+        work.add(Entry("Take in the edits from a GIS", [*work.numbered(marks)]))
+        message = f"The edits that another program made in {work.folder} were taken in. Undo takes them out."
+        warnings.warn(message, GeoppdWarning, stacklevel=2)
+
+
+def _differences(work: Work, sheet: Sheet, path: Path) -> list[Mark]:
+    """An object that was moved is one that was deleted and one that was added."""
+    objects, image, detections = read_detections(path).objects, sheet.image.id, sheet.count
+    assert detections is not None
+    places, classes = (
+        map_to_pixels(centres(objects), objects.crs, sheet.grid).round(3),
+        classes_in(objects, None),
+    )
+    kinds = np.full(len(places), work.kinds[0].id)
+    if classes is not None:
+        named = kinds_named(work, [name for name in classes.categories if name != UNCLASSIFIED])
+        kinds = np.array([named.get(name, kinds[0]) for name in classes.categories])[classes.codes]
+    is_free = detections.shown(work.threshold())
+    rows = [
+        np.flatnonzero(each.shown(work.threshold()) & each.is_inside) for each in (detections, sheet.marked)
+    ]
+    spots = np.concatenate([detections.spots[rows[0]], sheet.marked.spots[rows[1]]])
+    old, new = match_points(centres_of(spots), places, STILL_PX)
+    kind_now = np.full(len(spots), -1)
+    kind_now[old] = kinds[new]
+    changed = np.flatnonzero(kind_now != work.known(spots["kind"]))
+    detected, marked = np.split(np.concatenate(rows)[changed], [np.searchsorted(changed, len(rows[0]))])
+    before = detections.marks_on(detected, image) + [sheet.marks[sheet.mark_ids[row]] for row in marked]
+    marks = [
+        replace(mark, status="deleted") if kind < 0 else replace(mark, status="confirmed", kind=kind)
+        for mark, kind in zip(before, kind_now[changed].tolist(), strict=True)
+    ]
+    added = np.setdiff1d(np.flatnonzero(on_image(places, sheet.grid)), new)
+    marks += [
+        Mark(NO_ID, image, x, y, "added", int(kinds[n]))
+        for n, (x, y) in zip(added, places[added].tolist(), strict=True)
+    ]
+    is_free[detected] = False
+    return marks + detections.neighbours(marks, is_free)
 
 
 def kinds_named(work: Work, names: list[str]) -> dict[str, int]:

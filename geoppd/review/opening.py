@@ -4,6 +4,7 @@ import itertools
 import re
 import warnings
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from geoppd.base.destination import PathLike, check_writable, reporting_failure
@@ -14,10 +15,11 @@ from geoppd.base.tables import fold
 from geoppd.raster.gdal import is_remote
 from geoppd.raster.mosaic import open_files
 from geoppd.review.arranging import new_kind
-from geoppd.review.facts import AnyFact, Source
+from geoppd.review.facts import AnyFact, Image, Source
 from geoppd.review.journal import Entry, Journal
-from geoppd.review.sources import Found, describe, output_for
-from geoppd.review.work import JOURNAL, OWN_FOLDER, Moment, Work
+from geoppd.review.sheet import Sheet
+from geoppd.review.sources import Found, describe, find_images, output_for
+from geoppd.review.work import JOURNAL, OWN_FOLDER, SAVED, Moment, Work
 
 _FIRST_ENTRY_BYTES = 1 << 16
 # The folder's other layers have these names.
@@ -35,7 +37,8 @@ def absolute(source: PathLike) -> str:
 def review_holding(source: str) -> Path | None:
     """The review whose folder this is, or whose own result."""
     path = Path(source)
-    folders = [path] if is_folder(path) else list(path.parents) if path.suffix == ".gpkg" else []
+    above = [path.parent, *(each.parent for each in path.parents if each.name == "results")]
+    folders = [path] if is_folder(path) else above if path.suffix == ".gpkg" else []
     return next((folder for folder in folders if is_file(folder / JOURNAL)), None)
 
 
@@ -50,10 +53,19 @@ def find_again(source: Source, folder: Path) -> str:
     return str(beside) if exists(beside) and not exists(Path(source.path)) else source.path
 
 
-def check_readable(found: Sequence[Found]) -> None:
-    """Before any folder is made for it."""
-    if len(found) == 1:
-        open_files(found[0].path).close()
+def images_for(source: str, image: str | None, folder: Path) -> list[Found]:
+    """Those of the source. A review needs only its images, so it goes on if a result that it began with is gone."""
+    try:
+        found = find_images(source, image)
+        if len(found) == 1:  # Before any folder is made for it.
+            open_files(found[0].path).close()
+    except InputError as error:
+        images = Journal(folder / JOURNAL)[Image].values() if is_file(folder / JOURNAL) and not image else []
+        if not images or not all(exists(Path(each.path)) and each.path != source for each in images):
+            raise
+        warnings.warn(f"The review goes on with the images that it had. {error}", GeoppdWarning, stacklevel=2)
+        return []
+    return found
 
 
 def choose_folder(source: str, output: PathLike | None) -> Path:
@@ -115,7 +127,21 @@ def open_work(folder: Path, source: str, found: Sequence[Found]) -> Work:
             from geoppd.review.importing import take_in  # An image alone opens sooner without it.
 
             take_in(work, sheet, each.result)
+    if any(_has_changed(work, sheet) for sheet in work.counted):
+        from geoppd.review.importing import take_back
+
+        take_back(work)
+    work.tidy()
     return work
+
+
+def _has_changed(work: Work, sheet: Sheet) -> bool:
+    """Whether a result has been written to since the review last wrote its folder."""
+    with suppress(OSError):
+        return (work.folder / sheet.image.output).stat().st_mtime_ns > (
+            work.folder / SAVED
+        ).stat().st_mtime_ns
+    return False
 
 
 def _changed_images(work: Work, found: Sequence[Found]) -> list[AnyFact]:

@@ -6,13 +6,14 @@ from contextlib import suppress
 from geoppd.review.facts import Count, Mark, Zone
 from geoppd.review.jobs import Job
 from geoppd.review.session import Session
+from geoppd.review.work import SAVED
 
 _PAUSE_S = 3.0
 
 
 class Saver:
     def __init__(self, session: Session) -> None:
-        self._session, self._note = session, session.work.own / "saved"
+        self._session, self._note = session, session.work.folder / SAVED
         self._saved = self._tried = 0
         self._timer: threading.Timer | None = None
         with suppress(OSError, ValueError):

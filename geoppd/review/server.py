@@ -19,7 +19,6 @@ from geoppd.base.errors import GeoppdError, GeoppdWarning, SettingError
 from geoppd.review import opening
 from geoppd.review.app import Api, make_app
 from geoppd.review.session import Session
-from geoppd.review.sources import find_images
 from geoppd.review.work import OWN_FOLDER, Work
 
 PAGE = Path(__file__).with_name("static")
@@ -84,7 +83,7 @@ class Review(uvicorn.Server):
         self.api.handover.tidy()
 
 
-def check_page(page: Path = PAGE) -> None:
+def _check_page(page: Path) -> None:
     if not (page / "index.html").is_file():
         note = page / "not-built.txt"
         reason = f" {note.read_text(encoding='utf-8').strip()}" if note.is_file() else ""
@@ -101,9 +100,9 @@ def open_review(
     output: PathLike | None = None,
     image: PathLike | None = None,
     port: int = 0,
-    page: Path = PAGE,
+    page: Path | None = None,
 ) -> Iterator[Review]:
-    check_page(page)
+    _check_page(page := page or PAGE)
     with ExitStack() as stack:
         with warnings.catch_warnings(record=True) as caught:
             warnings.simplefilter("always", GeoppdWarning)
@@ -127,8 +126,7 @@ def _open(
     if folder is not None and (earlier := opening.source_of(folder)) is not None:
         source = opening.find_again(earlier, folder)
     folder = folder or opening.choose_folder(source, output)
-    found = find_images(source, None if image is None else opening.absolute(image))
-    opening.check_readable(found)
+    found = opening.images_for(source, None if image is None else opening.absolute(image), folder)
     with reporting_failure(folder):
         (folder / OWN_FOLDER).mkdir(parents=True, exist_ok=True)
         try:

@@ -123,6 +123,8 @@ def _count(work: Work) -> dict[str, Any]:
         said.append(FRAMES_ADVICE)
     if len({image.survey.get("date") for image in images} - {None}) > 1:
         said.append("The total adds up images of several dates. The table has each date by itself.")
+    elif work.images_overlap:
+        said.append("Some images show the same ground, and the total counts it in each.")
     is_new = newest is not None and newest.kind in ("default", "taught")
     return {
         "images": len(counts),

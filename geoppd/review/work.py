@@ -1,13 +1,20 @@
 """A review's folder, and the objects that its facts add up to. The server and its workers each build one."""
 
+import shutil
 from collections import defaultdict
 from collections.abc import Iterable
+from contextlib import suppress
+from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+import shapely
+from affine import Affine
 from msgspec.structs import replace
+from shapely.affinity import affine_transform
 
+from geoppd.base.destination import STAGING_PREFIX
 from geoppd.base.digests import digest
 from geoppd.base.errors import InputError
 from geoppd.base.units import ObjectSize
@@ -33,6 +40,9 @@ from geoppd.review.spots import SUGGESTED, read_spots
 
 OWN_FOLDER = Path(".geoppd", "review")
 JOURNAL = OWN_FOLDER / "journal.jsonl"
+SAVED = OWN_FOLDER / "saved"
+"""Holds the size that the journal had when the GIS files were last written."""
+_MOST_SHARED = 0.02
 
 
 class Moment(NamedTuple):
@@ -135,15 +145,42 @@ class Work:
         size = self.facts.last(Size)
         return digest([sorted(n for sheet in self.sheets for n in sheet.checked), size and size.lengths])[:16]
 
-    @property
-    def objects_digest(self) -> str:
-        """Changes when the objects that count do, and comes back when that is undone."""
-        return digest(
+    def version_of(self, sheet: Sheet) -> str:
+        """Of a counted image. It changes when the objects do, and comes back when that is undone."""
+        return f"{sheet.checksum} {self.facts[Count][sheet.image.id].file}"
+
+    @cached_property
+    def images_overlap(self) -> bool:
+        """Whether any two in one CRS show much of the same ground."""
+        images = [sheet.image for sheet in self.sheets if sheet.image.crs_name]
+        if len(images) < 2:
+            return False
+        outlines = np.array(
             [
-                self.threshold(),
-                *((each.checksum, self.facts[Count][each.image.id].file) for each in self.counted),
+                affine_transform(
+                    shapely.box(0, 0, each.width, each.height), Affine(*each.transform).to_shapely()
+                )
+                for each in images
             ]
         )
+        systems = np.array([image.crs_name for image in images])
+        a, b = shapely.STRtree(outlines).query(outlines)
+        a, b = (outlines[side[(a < b) & (systems[a] == systems[b])]] for side in (a, b))
+        smaller = np.minimum(shapely.area(a), shapely.area(b))
+        return bool((shapely.area(shapely.intersection(a, b)) > _MOST_SHARED * smaller).any())
+
+    def tidy(self) -> None:
+        """Remove what a kill or an earlier count left."""
+        in_use = {self.own / count.file for count in self.facts[Count].values()}
+        with suppress(OSError):
+            for path in set(self.own.glob("count-*.npz")) - in_use:
+                path.unlink()
+            for path in self.own.glob(f"{STAGING_PREFIX}*"):
+                shutil.rmtree(path)
+
+    @property
+    def objects_digest(self) -> str:
+        return digest([self.threshold(), *map(self.version_of, self.counted)])
 
 
 def size_px(detector: Detector, image: Image) -> tuple[float, float] | None:

@@ -81,9 +81,8 @@ def test_from_three_marks_to_an_audited_count(tmp_path, monkeypatch):
         estimate = client.get("audit/estimate")
         assert estimate["low"] <= len(TRUTH) <= estimate["high"] and not estimate.pop("warnings")
 
-        (out := tmp_path / "out").mkdir()
         total, handover = client.get("state")["totals"]["total"], client.get("handover")
-        files = {each["id"]: client.download(each["id"], out) for each in handover["downloads"]}
+        files = {each["id"]: client.download(each["id"]) for each in handover["downloads"]}
         assert [warnings for _, warnings in files.values() if warnings] == []
         files = {name: path for name, (path, _) in files.items()}
         assert client.edit("threshold", value=None)["audit"]["stale"]

@@ -57,7 +57,7 @@ def result_in(work: Work, root: Path) -> Path:
 def put_results(work: Work, folder: ResultFolder) -> None:
     shared = _version([work.kinds, work.facts.last(Form), work.threshold(), work.is_batch, str(work.folder)])
     for sheet in work.counted:
-        key = shared, sheet.checksum, work.facts[Count][sheet.image.id].file, _version(sheet.image)
+        key = shared, work.version_of(sheet), _version(sheet.image)
         _put(folder, sheet.image.output, key, partial(_write_result, work, sheet))
     if work.is_batch and work.counted:
         tasks = [_task(work, sheet, folder.journal.records[sheet.image.output]) for sheet in work.counted]
@@ -88,7 +88,8 @@ def _put(folder: ResultFolder, output: str, key: Any, write: Callable[[Path], di
 
 def _write_result(work: Work, sheet: Sheet, path: Path) -> dict[str, Any]:
     record = write_layer(work, sheet, path)
-    return recounted(facts_of(record), path) | {"edited": bool(sheet.marks)} if work.is_batch else {}
+    facts = recounted(facts_of(record), path) | {"edited": bool(sheet.marks)} if work.is_batch else {}
+    return facts | {"objects": [work.version_of(sheet), work.threshold()]}
 
 
 def _task(work: Work, sheet: Sheet, record: JournalEntry) -> Task:

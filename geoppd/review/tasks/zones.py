@@ -31,6 +31,8 @@ def read(moment: Moment, path: Path, kind: str, image: int) -> list[Zone]:
     sheets = mapped or [work.sheets[image]]
     if not any(zones_on(sheet, layer, kind, keep_all=False) for sheet in sheets):
         raise InputError(f"Nothing in {path} lies on the image. Check that it is of this site, and its CRS.")
+    if kind == "zone" and len(sheets) * len(layer.shapes) > 10 * MOST_ZONES:
+        raise InputError(f"{path} has too many zones for {len(sheets):,} images. Give them to geoppd batch.")
     # An image with no zones would count all its ground, so each gets them all.
     return [zone for sheet in sheets for zone in zones_on(sheet, layer, kind, keep_all=kind == "zone")]
 
