@@ -16,7 +16,7 @@ from geoppd.network.runtime import Network, Weights
 BLENDS = np.array([0, 0.3, 0.6, 1])
 # Left-out labels lie near those that were learned, so they flatter the larger blends, the more so
 # if little held the learning to the first network. These are the penalties with no trust in that, and with full trust.
-_CAUTIONS = 4.5, 1.5
+_CAUTIONS = 4.5, 0.75
 _OVERLAPS = 0.3, 0.45, 0.6, 0.75, 0.99
 
 

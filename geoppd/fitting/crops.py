@@ -107,7 +107,8 @@ class Crops:
 
         weight = known[_RIM:-_RIM:2, _RIM:-_RIM:2].astype(np.float32)
         unknown = (weight == 0) & (sight.heat > 0) & (owner < 0)
-        weight[unknown] = self._material.trust.weights(ndimage.maximum_filter(sight.heat, 5)[unknown])
+        heat_around = ndimage.maximum_filter(sight.heat, 5)[unknown]
+        weight[unknown] = self._material.trust.weights(heat_around, is_beside_labels=bool(known.any()))
         wanted = np.dstack([wanted, np.zeros_like(sight.heat)])
         wanted[unknown, outputs.HEAT] = sight.heat[unknown]
         wanted[unknown, outputs.DENSITY] = sight.density[unknown]

@@ -22,6 +22,8 @@ _FAINT_HEAT, _SURE_HEAT = 0.2, 0.6
 _PRECISIONS, _RECALLS = (0.45, 0.75), (0.4, 0.8)
 # With this many labels, they have half as much need of it.
 _ENOUGH_LABELS = 200
+# Objects beside the labels look like them, so there the labels are the better guide.
+_BESIDE_LABELS = 0.2
 FULL_TRUST = 0.8
 """The weight of a faultless first network beside fifty labels."""
 
@@ -44,8 +46,11 @@ class Trust(NamedTuple):
     unsure: float
     sure: float
 
-    def weights(self, heat: np.ndarray) -> np.ndarray:
-        return np.select([heat < self.empty_heat, heat > _SURE_HEAT], [self.empty, self.sure], self.unsure)
+    def weights(self, heat: np.ndarray, *, is_beside_labels: bool) -> np.ndarray:
+        on_objects = np.where(heat > _SURE_HEAT, self.sure, self.unsure)
+        return np.where(
+            heat < self.empty_heat, self.empty, on_objects * (_BESIDE_LABELS if is_beside_labels else 1)
+        )
 
 
 class Material(NamedTuple):

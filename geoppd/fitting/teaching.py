@@ -41,7 +41,7 @@ _MOST_PIXELS, _VIEWS = 10e6, 128
 # With more labels than this, two folds are enough to judge by, and each gets twice the time.
 _MANY_LABELS = 400
 # The rate of learning where the first network is trusted not at all, and fully.
-_RATES = 0.008, 0.003
+_RATES = 0.008, 0.005
 _FEW_LABELS, _POOR_F1, _POOR_CLASS_SHARE = 30, 0.6, 0.3
 
 
@@ -165,7 +165,7 @@ def teach(
 
 def default_steps(labels: int, *, is_new: bool = True) -> int:
     """For all the folds together. Few labels are soon learned by heart, mistakes and all."""
-    return min(300 + 4 * labels, 7000) if is_new else min(160 + labels, 320)
+    return min(400 + 4 * labels, 5000) if is_new else min(160 + labels, 320)
 
 
 _UNCHECKED = (
