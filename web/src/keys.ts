@@ -140,6 +140,18 @@ export function listenToKeys(): void {
     event.preventDefault();
     if (!event.repeat || shortcut.repeats) shortcut.run(key, event);
   });
+  // A double click would also answer for the next square, unseen.
+  addEventListener(
+    "click",
+    (event) => {
+      if (
+        event.detail > 1 &&
+        (event.target as Element).closest(".panel [aria-keyshortcuts], .gallery .primary")
+      )
+        event.stopPropagation();
+    },
+    { capture: true },
+  );
   // After a click on a button, Enter must answer the square and not press that button again.
   addEventListener("click", ({ detail, target }) => {
     const control = (target as Element).closest(

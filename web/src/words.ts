@@ -13,7 +13,7 @@ export function percent(share: number): string {
 }
 
 export function rounded(value: number): string {
-  return value.toLocaleString("en", { maximumSignificantDigits: value < 10 ? 2 : 3 });
+  return value.toLocaleString("en", { maximumSignificantDigits: value < 100 ? 2 : 3 });
 }
 
 export function distance(value: number, unit: "px" | "m"): string {

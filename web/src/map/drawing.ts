@@ -56,7 +56,10 @@ function interactionOf(held: Tool, image: number, canSelect: boolean): Interacti
     case "erase":
       return canSelect ? drawing({ condition: never, freehandCondition: shiftKeyOnly }, lasso) : null;
     case "lasso":
-      return drawing({ freehand: true }, lasso);
+      return drawing({ freehand: true }, (polygon) => {
+        lasso(polygon);
+        tool.value = "mark";
+      });
     case "square":
       return drawing(
         { type: "Circle", freehandCondition: always, geometryFunction: createBox() },

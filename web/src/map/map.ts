@@ -14,8 +14,10 @@ import { image, imageIndex, viewport, type Viewport } from "../work/place.ts";
 
 const CLOSEST_SCALE = 1 / 32;
 const GLIDE_MS = matchMedia("(prefers-reduced-motion: reduce)").matches ? 0 : 200;
-/** On the screen, in pixels: the length at which an object is easy to judge. */
-const EASY_LENGTH = 30;
+/** On the screen, in pixels: the size at which an object is easy to judge. */
+const EASY_SIZE = 24;
+/** Around a whole image, clear of the toolbars. */
+const CLEAR = [52, 12, 12, 12];
 
 export const projection = new Projection({ code: "pixels", units: "pixels" });
 
@@ -60,23 +62,25 @@ export function openImage(index: number): void {
     minResolution: CLOSEST_SCALE,
   });
   map.setView(view);
-  view.fit(extent, { padding: [16, 16, 16, 16] });
+  view.fit(extent, { padding: CLEAR });
   batch(() => {
     imageIndex.value = index;
     rest();
   });
 }
 
-/** Shows a box with ground around it, gliding there if it is in sight. */
-export function showBox(index: number, box: Box, padding = 70): void {
+/** Shows a box, gliding there if it is in sight. With `hasContext`, the ground around it shows too. */
+export function showBox(index: number, box: Box, { hasContext = true } = {}): void {
   const isNear = index === imageIndex.peek() && intersects(box, currentViewport().box);
+  const duration = isNear ? 2 * GLIDE_MS : 0;
+  const closest = state.peek().object_px && easyScale() * 0.6;
+  const fit = hasContext
+    ? { padding: [64, 64, 64, 64], minResolution: closest ?? undefined }
+    : { padding: CLEAR };
   batch(() => {
     if (index !== imageIndex.peek()) openImage(index);
-    const duration = isNear ? 2 * GLIDE_MS : 0;
     isMoving.value = true;
-    map
-      .getView()
-      .fit(flipBox(box), { padding: [padding, padding, padding, padding], duration, callback: rest });
+    map.getView().fit(flipBox(box), { ...fit, duration, callback: rest });
     if (!duration) rest();
   });
 }
@@ -92,8 +96,8 @@ export function showPoint(index: number, point: Point, scale?: number): void {
 }
 
 export function easyScale(): number {
-  const length = state.peek().object_px;
-  return length ? length / EASY_LENGTH : 1;
+  const size = state.peek().object_px;
+  return size ? size / EASY_SIZE : 1;
 }
 
 export function zoomBy(factor: number): void {

@@ -15,12 +15,17 @@ const RAMP = ["#3b0f70", "#8c2981", "#de4968", "#fe9f6d", "#fcfdbf"];
 const PER_PATH = 100;
 /** With more objects than this, their dark edges and class numbers would only clutter. */
 const MOST_DETAILED = 2500;
+/** On the screen, in pixels: the mean length from which there is room for a bold line and a number. */
+const CLOSE_LENGTH = 20;
 
 export const RAMP_CSS = `linear-gradient(to right, ${RAMP.join()})`;
 
 export function paintObjects(sheet: Sheet, objects: Found[], classes: Class[]): void {
   const { context, scale } = sheet;
   const isDetailed = objects.length <= MOST_DETAILED;
+  const isClose =
+    objects.reduce((sum, { length }) => sum + length / scale, 0) > CLOSE_LENGTH * objects.length;
+  const weight = isDetailed ? (isClose ? 2 : 1.3) : 1;
   for (const [index, { id, colour }] of classes.entries()) {
     const own = objects.filter((each) => each.class === id);
     const {
@@ -33,15 +38,16 @@ export function paintObjects(sheet: Sheet, objects: Found[], classes: Class[]): 
     context.setLineDash([2, 3]);
     outline(sheet, left, "rgb(255 255 255 / 0.6)", 1);
     context.setLineDash([]);
-    if (isDetailed) outline(sheet, rings, DARK, 3.5);
-    outline(sheet, rings, colour, isDetailed ? 1.5 : 1);
+    if (isDetailed) outline(sheet, rings, DARK, weight + 1.6);
+    outline(sheet, rings, colour, weight);
     context.fillStyle = colour;
     for (const [x, y] of dots.map((each) => sheet.place(each.x, each.y)))
       context.fillRect(x - 1, y - 1, 2.5, 2.5);
     for (const each of rings) {
       if (each.status > 0) dot(sheet, each, colour, Math.min(3, each.length / scale / 6));
       // So that classes are told apart by more than colour.
-      if (isDetailed && classes.length > 1 && each.length / scale > 24) label(sheet, each, index + 1, colour);
+      if (isDetailed && isClose && classes.length > 1)
+        label(sheet, each, index + 1, colour, each.width / scale);
     }
   }
 }
@@ -60,7 +66,7 @@ export function paintMarks(sheet: Sheet, marks: Click[], classes: Class[]): void
   for (const [index, { id, colour }] of classes.entries()) {
     for (const mark of marks.filter((each) => each.class === id)) {
       dot(sheet, mark, colour, 4.5);
-      if (classes.length > 1) label(sheet, mark, index + 1, colour);
+      if (classes.length > 1) label(sheet, mark, index + 1, colour, 12);
     }
   }
 }
@@ -122,14 +128,15 @@ function dot({ context, place }: Sheet, { x, y }: Click, colour: string, radius:
   context.fill();
 }
 
-function label({ context, place }: Sheet, at: Click, number: number, colour: string): void {
+function label({ context, place }: Sheet, at: Click, number: number, colour: string, width: number): void {
   const [x, y] = place(at.x, at.y);
+  const corner = [x + width * 0.45, y - width * 0.45] as const;
   Object.assign(context, {
-    font: "bold 11px sans-serif",
+    font: "bold 12px sans-serif",
     fillStyle: colour,
     strokeStyle: DARK,
     lineWidth: 3,
   });
-  context.strokeText(String(number), x + 5, y - 4);
-  context.fillText(String(number), x + 5, y - 4);
+  context.strokeText(String(number), ...corner);
+  context.fillText(String(number), ...corner);
 }

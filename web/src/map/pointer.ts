@@ -31,8 +31,11 @@ import {
 } from "../work/selection.ts";
 import { centre, easyScale, map, showPoint, wholeImage } from "./map.ts";
 
+const DOUBLE_CLICK_MS = 300;
+
 export const isKeyboardPointing = signal(false);
 let mouse: Point | null = null;
+let lastClick = { point: [0, 0] as Point, time: -Infinity };
 
 export function pointedAt(): Point | null {
   return isKeyboardPointing.peek() ? centre() : mouse;
@@ -40,6 +43,8 @@ export function pointedAt(): Point | null {
 
 export function followPointer(): void {
   map.on("click", ({ coordinate, originalEvent }) => {
+    // On a Mac, Ctrl+click is the right click.
+    if (originalEvent.ctrlKey) return;
     // The second click of a double click would undo the first.
     if (!map.getView().getAnimating() && !isRepeat(flip(coordinate))) click(flip(coordinate), originalEvent);
   });
@@ -99,17 +104,11 @@ export function moveSelectionToPointer(): void {
 }
 
 function addObject(point: Point): void {
-  if (
-    !containsCoordinate(wholeImage(), point) ||
-    freshMarks.peek().some(({ x, y }) => isClose([x, y], point))
-  )
-    return;
+  const isMarked = freshMarks.peek().some(({ x, y }) => isClose([x, y], point));
+  if (isMarked || !containsCoordinate(wholeImage(), point)) return;
   const place = { image: imageIndex.peek(), points: [point] };
   void edit({ op: "add", ...place, class: activeClass.peek().id, preview: isPreview.peek() });
 }
-
-const DOUBLE_CLICK_MS = 300;
-let lastClick = { point: [0, 0] as Point, time: -Infinity };
 
 function isRepeat(point: Point): boolean {
   const before = lastClick;

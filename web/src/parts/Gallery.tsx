@@ -2,15 +2,23 @@ import { toggleGallery } from "../keys.ts";
 import { easyScale, showPoint } from "../map/map.ts";
 import type { Doubtful } from "../server/types.ts";
 import { whole } from "../words.ts";
-import { canSave, gallery, isKept, saveVerdicts, setKept } from "../work/gallery.ts";
+import { canSave, gallery, isKept, isLoading, saveVerdicts, setKept } from "../work/gallery.ts";
 import { classOf } from "../work/place.ts";
 import { KeyButton } from "./controls.tsx";
+
+const COLUMNS = 8;
+const STRIDES: Record<string, number> = {
+  ArrowLeft: -1,
+  ArrowRight: 1,
+  ArrowUp: -COLUMNS,
+  ArrowDown: COLUMNS,
+};
 
 export function Gallery() {
   const { items = [], left = 0 } = gallery.value ?? {};
   const kept = items.filter(isKept).length;
   return (
-    <section class="gallery" aria-label="Doubtful objects" aria-busy={!canSave.value}>
+    <section class="gallery" aria-label="Doubtful objects" aria-busy={isLoading.value}>
       <header>
         <div>
           <h2>Is each of these one of yours?</h2>
@@ -60,6 +68,7 @@ function Card({ item, number }: { item: Doubtful; number: number }) {
       aria-pressed={keep}
       onClick={() => setKept([item], !keep)}
       onContextMenu={showOnMap}
+      onKeyDown={({ key, currentTarget }) => focusCard(currentTarget, number - 1 + (STRIDES[key] ?? 0))}
     >
       <img src={`api/images/${image}/crop?x=${x}&y=${y}&side=${side}`} alt="" />
       <svg viewBox={`${-side / 2} ${-side / 2} ${side} ${side}`} preserveAspectRatio="xMidYMid slice">
@@ -73,4 +82,8 @@ function Card({ item, number }: { item: Doubtful; number: number }) {
       <span>{keep ? "✓ Keep" : "✕ Reject"}</span>
     </button>
   );
+}
+
+function focusCard(card: HTMLElement, index: number): void {
+  card.parentElement?.querySelectorAll("button")[index]?.focus();
 }

@@ -31,8 +31,9 @@ function hint(): string | null {
   }
   if (overview?.image === imageIndex.value)
     return `Reading the image for this far view: ${percent(overview.progress)}. You can zoom in now.`;
-  const isMarking = isEditing.value || quadrat.value;
-  if (isMarking && (isTooFar.value || view.value?.density))
+  if (quadrat.value && isTooFar.value)
+    return "Objects are too small to see from here. Zoom in, and search all of it.";
+  if (isEditing.value && (isTooFar.value || view.value?.density))
     return "Too far out to mark. Click or scroll to zoom in.";
   if (model && view.value?.too_wide) return "Zoom in to see what it finds, or count the whole image.";
   if (view.value?.pending) return "Looking for objects…";

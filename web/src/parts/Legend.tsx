@@ -1,6 +1,7 @@
 // The scale bar, and what the drawing over the image means.
 import { liveViewport } from "../map/map.ts";
 import { mostInCell, RAMP_CSS } from "../map/paint.ts";
+import { state } from "../server/state.ts";
 import type { Density } from "../server/types.ts";
 import { distance, whole } from "../words.ts";
 import { countInView, view } from "../work/objects.ts";
@@ -13,7 +14,7 @@ export function Legend() {
   return (
     <div class="float legend">
       {density && <DensityKey density={density} />}
-      {objects && !too_wide && (
+      {objects && !too_wide && state.value.model && (
         <output aria-label="Objects in view" aria-live="off">
           {whole(countInView.value)} in view
         </output>

@@ -13,7 +13,8 @@ export function Trouble() {
         {waiting > 0
           ? `Your last ${waiting === 1 ? "edit is" : `${counted(waiting, "edit")} are`} not saved; all before that is.`
           : "All your edits are saved."}{" "}
-        {!connected.value && "If it has stopped, run the same command again. This page keeps trying."}
+        {!connected.value &&
+          "This page keeps trying. If geoppd has stopped, run the same command again, and go on in the page that it opens."}
       </p>
       {obstacle.value && connected.value && <button onClick={tryAgain}>Try again</button>}
       {obstacle.value && <button onClick={discardUnsaved}>Discard</button>}

@@ -74,8 +74,7 @@ export function discardUnsaved(): void {
 
 export function guardEdits(): void {
   connected.subscribe((is) => {
-    if (!is) saved.value = [];
-    else if (obstacle.peek()?.code === "lost") tryAgain();
+    if (is && obstacle.peek()?.code === "lost") tryAgain();
   });
   addEventListener("beforeunload", (event) => {
     if (queue.peek().length) event.preventDefault();

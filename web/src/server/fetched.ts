@@ -21,6 +21,7 @@ export function fetched<T, Request extends { path: string } = { path: string; re
   const key = computed(() => JSON.stringify(request.value));
   const last = signal<{ request: Request; answer: T } | null>(null);
   const failure = signal<string | null>(null);
+  const isCurrent = computed(() => JSON.stringify(last.value?.request) === key.value);
   let isRunning = false;
 
   async function catchUp(): Promise<void> {
@@ -28,8 +29,8 @@ export function fetched<T, Request extends { path: string } = { path: string; re
     for (let done; done !== key.peek();) {
       done = key.peek();
       const asked = request.peek();
-      if (!asked) break;
       failure.value = null;
+      if (!asked || isCurrent.peek()) break;
       try {
         last.value = { request: asked, answer: await get<T>(asked.path) };
       } catch (error) {
@@ -44,5 +45,5 @@ export function fetched<T, Request extends { path: string } = { path: string; re
   effect(() => {
     if (key.value && !isRunning) void catchUp();
   });
-  return { last, failure, isCurrent: computed(() => JSON.stringify(last.value?.request) === key.value) };
+  return { last, failure, isCurrent };
 }

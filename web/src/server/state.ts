@@ -1,5 +1,5 @@
 // The server's state, kept current. That shows the progress of jobs, and keeps a second tab in step.
-import { batch, signal } from "@preact/signals";
+import { signal } from "@preact/signals";
 import { connected, get } from "./http.ts";
 import type { Job, State } from "./types.ts";
 
@@ -40,12 +40,8 @@ async function awaitChange(): Promise<void> {
 }
 
 async function reconnect(): Promise<void> {
-  // A server that was started again may count its revisions anew.
-  const fresh = await get<State>("state");
-  batch(() => {
-    state.value = fresh;
-    connected.value = true;
-  });
+  receive(await get<State>("state"));
+  connected.value = true;
 }
 
 async function firstState(): Promise<State> {

@@ -64,6 +64,7 @@ export type State = {
   overview: { image: number; progress: number; version: number } | null;
   classes: [Class, ...Class[]];
   size: (Size & { measured: boolean }) | null;
+  /** The geometric mean of the objects' width and length. */
   object_px: number | null;
   marks: number;
   model: Model | null;
@@ -77,7 +78,6 @@ export type State = {
   redo: string | null;
   jobs: Job[];
   notices: Notice[];
-  saved: boolean;
 };
 
 export type Ellipse = { x: number; y: number; length: number; width: number; angle: number };
@@ -129,6 +129,7 @@ export type Interval = { total: number; low: number | null; high: number | null 
 export type Estimate = Interval & {
   count: number;
   quadrats: number;
+  high_if_scanned: number | null;
   more_quadrats: number | null;
   method: string;
   zones?: (Interval & { zone: string })[];

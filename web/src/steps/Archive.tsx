@@ -18,7 +18,8 @@ export function Archive({ fields, unavailable }: Handover["archive"]) {
         disabled={!!unavailable || making.value !== null}
         onClick={() => (isOpen.value = true)}
       >
-        {TITLE}…<small>{unavailable ?? "For GBIF or OBIS"}</small>
+        {TITLE}
+        <small>{unavailable ?? "For GBIF or OBIS"}</small>
       </button>
       {isOpen.value && (
         <Dialog title={TITLE} close={close}>

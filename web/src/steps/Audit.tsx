@@ -118,12 +118,6 @@ function StartOver() {
   const close = () => (isAsking.value = false);
   return (
     <section>
-      {state.value.audit?.stale && (
-        <p class="caution">
-          The objects have changed since these quadrats were drawn. The audit corrects the count as it was
-          then.
-        </p>
-      )}
       <button class="link" onClick={() => (isAsking.value = true)}>
         Start a new audit…
       </button>

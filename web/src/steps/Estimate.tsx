@@ -11,7 +11,6 @@ import { step } from "../work/place.ts";
 /** The first quadrats are a random sample too, from this many on. */
 const LEAST_QUADRATS = 10;
 
-const isScanned = signal(false);
 /** The revision at which the user asked for an estimate before the last quadrat. */
 const askedAt = signal<number | null>(null);
 
@@ -28,15 +27,27 @@ const isWanted = computed(() => {
 });
 
 const { last, isCurrent, failure } = fetched<Figures>(
-  () =>
-    isWanted.value
-      ? { path: `audit/estimate${isScanned.value ? "?scanned=1" : ""}`, revision: state.value.audit_revision }
-      : null,
+  () => (isWanted.value ? { path: "audit/estimate", revision: state.value.audit_revision } : null),
   { isQuiet: true },
 );
 
 export function Estimate() {
-  if (!canEstimate.value) return null;
+  return (
+    <>
+      {state.value.audit?.stale && (
+        <section>
+          <p class="caution">
+            The objects have changed since the quadrats were drawn. The audit corrects the count as it was
+            then.
+          </p>
+        </section>
+      )}
+      {canEstimate.value && <Result />}
+    </>
+  );
+}
+
+function Result() {
   if (!isWanted.value) {
     return (
       <section>
@@ -61,14 +72,6 @@ export function Estimate() {
       {step.value === "audit" && (
         <>
           {figures && <Details figures={figures} />}
-          <label class="check">
-            <input
-              type="checkbox"
-              checked={isScanned.value}
-              onChange={() => (isScanned.value = !isScanned.value)}
-            />
-            I looked over the whole image, and the detector missed no group
-          </label>
           <StepButton to="handover" isPrimary={!quadrat.value}>
             Next: hand over
           </StepButton>
@@ -102,7 +105,8 @@ function Headline({ figures }: { figures: Figures }) {
   );
 }
 
-function Details({ figures: { classes = [], zones = [], more_quadrats, method } }: { figures: Figures }) {
+function Details({ figures }: { figures: Figures }) {
+  const { classes = [], zones = [], high, high_if_scanned, more_quadrats, method } = figures;
   const rows = [
     ...classes.map((each) => ({ ...each, name: each.class })),
     ...zones.map((each) => ({ ...each, name: each.zone })),
@@ -123,6 +127,12 @@ function Details({ figures: { classes = [], zones = [], more_quadrats, method } 
         </table>
       )}
       {!!more_quadrats && <p>About {whole(more_quadrats)} more quadrats would narrow it to ±5%.</p>}
+      {high && high_if_scanned && whole(high_if_scanned) !== whole(high) ? (
+        <p class="faint">
+          The upper limit allows for a group that the detector missed whole. If you have looked over the image
+          and found none, it is {whole(high_if_scanned)}.
+        </p>
+      ) : null}
       <details>
         <summary>The method, for a paper</summary>
         <p>{method}</p>

@@ -29,10 +29,12 @@ export function HandOver() {
           <p class="caution">This count is not audited, so the report will give no interval.</p>
         )}
         <Layer formats={layers} />
-        {others.map((each) => (
-          <DownloadButton key={each.id} item={each} />
-        ))}
-        <Archive {...archive} />
+        <div class="downloads">
+          {others.map((each) => (
+            <DownloadButton key={each.id} item={each} />
+          ))}
+          <Archive {...archive} />
+        </div>
       </Section>
       {command && (
         <Section title="Count other flights alike">
@@ -80,7 +82,7 @@ function DownloadButton({ item: { id, title, file, unavailable } }: { item: Down
       onClick={() => download(id).catch((error) => say(wordsOf(error), "error"))}
     >
       {title}
-      <small>{making.value === id ? "Making it…" : (unavailable ?? file)}</small>
+      <small>{making.value === id ? "Making it…" : (unavailable ?? file.slice(file.lastIndexOf(".")))}</small>
     </button>
   );
 }
@@ -88,7 +90,7 @@ function DownloadButton({ item: { id, title, file, unavailable } }: { item: Down
 async function copy(text: string): Promise<void> {
   try {
     await navigator.clipboard.writeText(text);
-    say("Copied. Paste it in a terminal, with the name of your folder of images.");
+    say("Copied. Paste it in a terminal, with your folder of images for ARCHIVE.");
   } catch {
     say("The browser did not allow that. Select the command, and copy it yourself.", "warning");
   }

@@ -6,17 +6,16 @@ export function Jobs() {
   // These two come and go with every pan and edit.
   const jobs = state.value.jobs.filter(({ kind }) => kind !== "preview" && kind !== "save");
   return jobs.map(({ id, kind, text, progress, found }) => (
-    <div key={id} class="job">
+    <section key={id} class="job" aria-label="In progress">
       <span>
         {text}
-        {progress !== null && ` · ${percent(progress)}`}
+        {progress === null ? "…" : ` · ${percent(progress)}`}
         {found !== null && ` · ${whole(found)} found`}
       </span>
-      {/* A new element, since one that had a value cannot lose it. */}
-      <progress key={progress === null} aria-label={text} value={progress ?? undefined} />
+      {progress !== null && <progress aria-label={text} value={progress} />}
       {(kind === "count" || kind === "audit") && (
         <button onClick={() => command(`jobs/${id}/cancel`)}>Cancel</button>
       )}
-    </div>
+    </section>
   ));
 }

@@ -3,12 +3,14 @@ import { KeyButton, Section, StepButton } from "../parts/controls.tsx";
 import { command } from "../server/edits.ts";
 import { isBusyWith, state } from "../server/state.ts";
 import type { Square } from "../server/types.ts";
+import { counted } from "../words.ts";
 import { canJudge, isJudged, judge, square } from "../work/teaching.ts";
 import { Accuracy } from "./Accuracy.tsx";
 import { Classes } from "./Classes.tsx";
 import { Size } from "./Size.tsx";
 
 const FIRST_MARKS = 3;
+const GOOD_START = 50;
 const REASONS: Record<Square["reason"], string> = {
   first: "This is the ground around your first marks.",
   uncertain: "The detector is unsure here.",
@@ -30,8 +32,9 @@ export function Teach() {
           </StepButton>
         </Section>
       )}
+      {!model && <Size />}
       <Classes />
-      <Size />
+      {model && <Size />}
     </>
   );
 }
@@ -99,7 +102,10 @@ function Question({ square }: { square: Square }) {
           Find it
         </KeyButton>
       </div>
-      <p class="faint">{REASONS[square.reason]}</p>
+      <p class="faint">
+        {REASONS[square.reason]} You have given it {counted(state.value.marks, "object")}
+        {state.value.marks < GOOD_START && `; about ${GOOD_START} make a good start`}.
+      </p>
     </Section>
   );
 }

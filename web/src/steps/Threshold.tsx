@@ -5,14 +5,15 @@ import { setThreshold, threshold } from "../work/objects.ts";
 export function Threshold() {
   const limits = state.value.threshold;
   if (!limits) return null;
+  const shift = threshold.value - limits.suggested;
   return (
     <div class="threshold">
       <div class="row">
         <label htmlFor="threshold">Threshold</label>
-        <span class="grow">{threshold.value.toFixed(2)}</span>
-        {threshold.value !== limits.suggested && (
+        <span class="grow faint">{shift === 0 ? "as suggested" : shift > 0 ? "stricter" : "looser"}</span>
+        {shift !== 0 && (
           <button class="link" onClick={() => edit({ op: "threshold", value: null })}>
-            Back to {limits.suggested.toFixed(2)}
+            Back to the suggested
           </button>
         )}
       </div>

@@ -46,6 +46,11 @@ export function finishQuadrat({ isEmpty }: { isEmpty: boolean }): void {
     say("This quadrat has marks. Click them to remove them, or press Enter to keep them.");
     return;
   }
+  // So that Enter, pressed twice, cannot pass the next quadrat off as empty.
+  if (!isEmpty && !current.clicks.length && !current.done) {
+    say("This quadrat has no marks. If it is empty, press N.");
+    return;
+  }
   if (!current.done) void edit({ op: "quadrat", number: current.number, clicks: current.clicks, done: true });
   revisited.value = current.done && position.peek() + 1 < quadrats.peek().length ? position.peek() + 1 : null;
 }

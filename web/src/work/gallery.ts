@@ -15,10 +15,11 @@ const { last, isCurrent } = fetched<Gallery>(() =>
 const verdicts = signal(new Map<number, boolean>());
 
 export const gallery = computed(() => last.value?.answer ?? null);
-export const canSave = computed(() => {
+export const isLoading = computed(() => {
   const newer = editsSince("objects_revision", last.value?.request.revision ?? 0);
-  return isCurrent.value && !!gallery.value?.items.length && !newer.some(({ op }) => op === "decide");
+  return !isCurrent.value || newer.some(({ op }) => op === "decide");
 });
+export const canSave = computed(() => !isLoading.value && !!gallery.value?.items.length);
 
 export function isKept({ id, counted }: Doubtful): boolean {
   return verdicts.value.get(id) ?? counted;

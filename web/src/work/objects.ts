@@ -82,6 +82,7 @@ export function objectAt(point: Point): Found | null {
   const least = LEAST_TARGET * (viewport.peek()?.scale ?? 1);
   let [nearest, leastReach]: [Found | null, number] = [null, 1];
   for (const object of shown.peek()) {
+    if (Math.abs(object.x - point[0]) > object.length + least) continue;
     const itsReach = reach(object, point, least);
     if (itsReach < leastReach) [nearest, leastReach] = [object, itsReach];
   }

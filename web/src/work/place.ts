@@ -58,6 +58,6 @@ export function goToStep(next: Step): void {
 /** Whether objects are too small on the screen for a click to mean one of them. */
 export const isTooFar = computed(() => {
   const scale = viewport.value?.scale ?? 1;
-  const length = state.value.object_px;
-  return length ? length / scale < 5 && scale > 0.5 : scale > 4;
+  const size = state.value.object_px;
+  return size ? size / scale < 4 && scale > 0.5 : scale > 4;
 });

@@ -1,6 +1,6 @@
 // The square that the user is asked about.
 import { computed, effect, signal } from "@preact/signals";
-import { containsExtent } from "ol/extent.js";
+import { containsExtent, intersects } from "ol/extent.js";
 import { edit, unsaved } from "../server/edits.ts";
 import { say } from "../server/messages.ts";
 import { state } from "../server/state.ts";
@@ -17,9 +17,11 @@ effect(() => {
   if (!square.value || !inView.last.value) return;
   const { id, image, box } = square.value;
   const { request, answer } = inView.last.value;
-  const isWhole = request.preview && request.image === image && containsExtent(request.box, box);
+  // Once seen whole, it may be looked at in parts.
+  const covers = seen.peek()?.square === id ? intersects : containsExtent;
+  const isInView = request.preview && request.image === image && covers(request.box, box);
   const isReady = answer.objects && !answer.pending && !answer.too_wide;
-  if (isReady && (isWhole || seen.peek()?.square === id)) seen.value = { square: id, model: request.model };
+  if (isReady && isInView) seen.value = { square: id, model: request.model };
 });
 
 export const isJudged = computed(() => unsaved.value.some(({ op }) => op === "square"));
