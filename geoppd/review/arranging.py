@@ -8,7 +8,6 @@ import shapely
 from msgspec.structs import replace
 
 from geoppd.base.errors import SettingError
-from geoppd.base.tables import fold
 from geoppd.base.units import Length, ObjectSize
 from geoppd.review import edits
 from geoppd.review.correcting import outline
@@ -94,7 +93,7 @@ def _clean(name: str | None) -> str:
 
 
 def _free_name(word: str, taken: Iterable[str]) -> str:
-    names = set(map(fold, taken))
+    names = set(map(str.casefold, taken))
     return next(name for number in itertools.count(1) if (name := f"{word} {number}") not in names)
 
 
@@ -112,6 +111,8 @@ def _draw_square(session: Session, edit: edits.DrawSquare) -> Entry:
 
 
 def _set_class(work: Work, edit: edits.SetClass) -> Entry:
+    from geoppd.base.tables import fold  # The page shows sooner without pandas.
+
     others = [kind for kind in work.kinds if kind.id != edit.id]
     name = _clean(edit.name)
     if fold(name) in (fold(kind.name) for kind in others):

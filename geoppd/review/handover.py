@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import Any
 
 from geoppd.base.errors import SettingError
-from geoppd.detection.metadata import survey_of
 from geoppd.detection.settings import METADATA
 from geoppd.review.errors import StaleError
 from geoppd.review.facts import Audit, Form
@@ -18,7 +17,6 @@ from geoppd.review.journal import Entry
 from geoppd.review.saving import Saver
 from geoppd.review.session import Session
 from geoppd.review.spots import SUGGESTED, evidence_of
-from geoppd.vector.formats import FORMATS
 
 _MOST_KEPT = 3
 _OTHER_FILES = {
@@ -31,9 +29,13 @@ _OTHER_FILES = {
 }
 _FIELDS = {name: option.help for name, option in METADATA.items()} | {
     "coarsen": "Blur the places to a grid, such as 10km, for a species that is at risk.",
-    "position": "Latitude and longitude, such as -62.3, -59.2, for photos that are not on a map.",
+    "position": "Latitude and longitude, such as -62.3, -59.2, since the photos are not on a map.",
+    "uncertainty": "How far from that position an object may be, such as 500m.",
+    "title": "The name of the data set.",
+    "email": "Whom to ask about it.",
 }
-_REQUIRED = ("taxon", "date")
+_FOR_PHOTOS = ("position", "uncertainty")
+_REQUIRED = ("taxon", "date", *_FOR_PHOTOS)
 _CHOICES = {"licence": ["CC0", "CC-BY", "CC-BY-NC"]}
 
 
@@ -63,7 +65,7 @@ class Handover:
                 "value": values.get(name, ""),
             }
             for name, help in _FIELDS.items()
-            if name != "position" or not is_on_map
+            if name not in _FOR_PHOTOS or not is_on_map
         ]
         return {
             "downloads": self._downloads(),
@@ -76,7 +78,7 @@ class Handover:
         is_batch = self._work.is_batch
         layers = {
             suffix[1:]: ("layer", kind.name, f"-{suffix[1:]}.zip" if is_batch or suffix == ".shp" else suffix)
-            for suffix, kind in FORMATS.items()
+            for suffix, kind in _formats().items()
         }
         return [
             {"id": name, "group": group, "title": title, "file": self._work.name + ending}
@@ -99,7 +101,7 @@ class Handover:
         if name in ("quadrats", "estimate") and not work.facts[Audit]:
             return "Audit first."
         if (
-            (kind := FORMATS.get(f".{name}"))
+            (kind := _formats().get(f".{name}"))
             and kind.only_wgs84
             and not all(s.image.crs_name for s in work.counted)
         ):
@@ -124,6 +126,8 @@ class Handover:
         return subprocess.list2cmdline(words) if os.name == "nt" else shlex.join(words)
 
     def make(self, name: str, fields: dict[str, str]) -> dict[str, Any]:
+        from geoppd.detection.metadata import survey_of
+
         session = self._session
         with session.lock:
             files = {each["id"]: each["file"] for each in self._downloads()}
@@ -155,3 +159,9 @@ class Handover:
         if key not in self._made:
             raise StaleError("That download has expired. Ask for it again.")
         return self._made[key]
+
+
+def _formats() -> dict[str, Any]:
+    from geoppd.vector.formats import FORMATS  # The page shows sooner without GeoPandas.
+
+    return FORMATS

@@ -1,9 +1,11 @@
 """Taking in a result that was made, and perhaps edited, elsewhere. Its file is only ever read."""
 
 import math
+import multiprocessing
 import secrets
 import shutil
 import warnings
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -24,12 +26,13 @@ from geoppd.results.matching import match_points
 from geoppd.results.source_image import find_model
 from geoppd.review.arranging import new_kind
 from geoppd.review.facts import AnyFact, Count, Detector, Kind, Mark, Taken, Zone
+from geoppd.review.jobs import end_with_parent
 from geoppd.review.journal import Entry
 from geoppd.review.layer import NO_ID, Layer
 from geoppd.review.sheet import Sheet
 from geoppd.review.spots import SUGGESTED, centres_of, most_confidence, spots_of, write_spots
 from geoppd.review.tasks.zones import zones_on
-from geoppd.review.work import Work, size_px
+from geoppd.review.work import Moment, Work, size_px
 from geoppd.survey.folder import ResultFolder
 from geoppd.survey.state import Journal
 from geoppd.vector.layers import reproject
@@ -42,14 +45,48 @@ from geoppd.zones.layers import stored_layers
 _MODEL_SETTINGS = ("size", "polarity", "evidence", "bands", "threshold", "max_overlap")
 _OWN_COLUMNS = {*DECIMALS, "class", "class_conf", "zone", "status"}
 _XY = ["x_px", "y_px"]
+_LARGE_BYTES = 8 << 20
 
 
-def take_in(work: Work, sheet: Sheet, result: str) -> None:
-    """Its detections become the image's count and its edits become marks. After a change, that is done again."""
-    version = digest([file_digest(file) for file in layer_files(result_file(result)) if file.is_file()])
-    if (earlier := work.facts[Taken].get(sheet.image.id)) is not None and earlier.stamp == version:
-        return
-    (objects, record, footprint), edits = read_detections(result), edits_of(result)
+def catch_up(work: Work, results: dict[str, str]) -> Work:
+    """Take in those of the images' `results` that are new or have changed, and any edits of the review's own."""
+    taken = {number: each.stamp for number, each in work.facts[Taken].items()}
+    due = {
+        sheet.image.id: result
+        for sheet in work.sheets
+        if (result := results.get(sheet.image.name)) and taken.get(sheet.image.id) != _version(result)
+    }
+    files = [*map(result_file, due.values()), *(work.folder / sheet.image.output for sheet in _edited(work))]
+    if all(file.stat().st_size < _LARGE_BYTES for file in files):
+        _take_all(work, due)
+        return work
+    # Reading a large layer takes much memory, which a process gives back only by ending.
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), end_with_parent) as pool:
+        for text in pool.submit(_take_all_apart, work.now, due).result():
+            warnings.warn(text, GeoppdWarning, stacklevel=2)
+    return Work(Moment(work.folder))
+
+
+def _take_all(work: Work, results: dict[int, str]) -> None:
+    _take_back(work)
+    for number, result in results.items():
+        _take_in(work, work.sheets[number], result)
+
+
+def _take_all_apart(moment: Moment, results: dict[int, str]) -> list[str]:
+    with warnings.catch_warnings(record=True, action="always") as caught:
+        _take_all(Work(moment), results)
+    return [str(each.message) for each in caught if each.category is GeoppdWarning]
+
+
+def _version(result: str) -> str:
+    return digest([file_digest(file) for file in layer_files(result_file(result)) if file.is_file()])
+
+
+def _take_in(work: Work, sheet: Sheet, result: str) -> None:
+    """Its detections become the image's count, and its edits become marks."""
+    version, earlier = _version(result), work.facts[Taken].get(sheet.image.id)
+    edits, (objects, record, footprint) = edits_of(result), read_detections(result)
     assert record is not None and edits is not None
     if others := sorted(map(str, set(objects.columns) - _OWN_COLUMNS - {objects.geometry.name})):
         message = f"The review's layers leave out your own columns of {result}: {', '.join(others)}."
@@ -85,21 +122,26 @@ def take_in(work: Work, sheet: Sheet, result: str) -> None:
     work.add(Entry(put=put))
 
 
-def take_back(work: Work) -> None:
-    """Take in, as one edit, what a GIS changed in the review's own results while they were up to date."""
-    folder, marks = ResultFolder(work.folder, Journal(work.folder)), []
-    for sheet in work.counted:
-        output = sheet.image.output
-        record = folder.journal.records.get(output)
-        is_current = record is not None and record.facts.get("objects") == [
-            work.version_of(sheet),
-            work.threshold(),
-        ]
-        if is_current and folder.others_work(output):
-            try:
-                marks += _differences(work, sheet, work.folder / output)
-            except InputError as error:
-                warnings.warn(f"{error} The review goes on without it.", GeoppdWarning, stacklevel=2)
+def _edited(work: Work) -> list[Sheet]:
+    """Those whose result in the review's folder was up to date, and has been changed by another program."""
+    folder, threshold = ResultFolder(work.folder, Journal(work.folder)), work.threshold()
+    return [
+        sheet
+        for sheet in work.counted
+        if (record := folder.journal.records.get(sheet.image.output)) is not None
+        and record.facts.get("objects") == [work.version_of(sheet), threshold]
+        and (work.folder / record.output).is_file()
+        and folder.others_work(record.output)
+    ]
+
+
+def _take_back(work: Work) -> None:
+    marks = []
+    for sheet in _edited(work):
+        try:
+            marks += _differences(work, sheet, work.folder / sheet.image.output)
+        except InputError as error:
+            warnings.warn(f"{error} The review goes on without it.", GeoppdWarning, stacklevel=2)
     if marks:
         work.add(Entry("Take in the edits from a GIS", [*work.numbered(marks)]))
         message = f"The edits that another program made in {work.folder} were taken in. Undo takes them out."

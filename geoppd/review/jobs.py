@@ -192,7 +192,7 @@ def _serve(connection: Connection, niceness: int) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the server, which then saves.
     if hasattr(os, "nice"):
         os.nice(niceness)
-    threading.Thread(target=_end_with_parent, daemon=True).start()
+    end_with_parent()
     report_progress.connection = connection
     with suppress(EOFError, BrokenPipeError):
         while True:
@@ -209,7 +209,12 @@ def _outcome(task: str, arguments: tuple[Any, ...]) -> tuple[Any, ...]:
     return "done", value, [str(each.message) for each in caught if each.category is GeoppdWarning]
 
 
-def _end_with_parent() -> None:
-    if (parent := multiprocessing.parent_process()) is not None:
-        parent.join()
-        os._exit(1)
+def end_with_parent() -> None:
+    """Have this worker end as soon as the server does, even by a kill."""
+
+    def wait() -> None:
+        if (parent := multiprocessing.parent_process()) is not None:
+            parent.join()
+            os._exit(1)
+
+    threading.Thread(target=wait, daemon=True).start()

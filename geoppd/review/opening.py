@@ -9,16 +9,15 @@ from pathlib import Path
 
 from geoppd.base.destination import PathLike, check_writable, reporting_failure
 from geoppd.base.errors import GeoppdWarning, InputError, OutputError
-from geoppd.base.file_names import base_name
+from geoppd.base.file_names import IMAGE_SUFFIXES, base_name
 from geoppd.base.presence import exists, is_file, is_folder
-from geoppd.base.tables import fold
 from geoppd.raster.gdal import is_remote
 from geoppd.raster.mosaic import open_files
 from geoppd.review.arranging import new_kind
 from geoppd.review.facts import AnyFact, Image, Source
 from geoppd.review.journal import Entry, Journal
 from geoppd.review.sheet import Sheet
-from geoppd.review.sources import Found, describe, find_images, output_for
+from geoppd.review.sources import Found, describe, output_for
 from geoppd.review.work import JOURNAL, OWN_FOLDER, SAVED, Moment, Work
 
 _FIRST_ENTRY_BYTES = 1 << 16
@@ -56,7 +55,7 @@ def find_again(source: Source, folder: Path) -> str:
 def images_for(source: str, image: str | None, folder: Path) -> list[Found]:
     """Those of the source. A review needs only its images, so it goes on if a result that it began with is gone."""
     try:
-        found = find_images(source, image)
+        found = _find(source, image)
         if len(found) == 1:  # Before any folder is made for it.
             open_files(found[0].path).close()
     except InputError as error:
@@ -66,6 +65,14 @@ def images_for(source: str, image: str | None, folder: Path) -> list[Found]:
         warnings.warn(f"The review goes on with the images that it had. {error}", GeoppdWarning, stacklevel=2)
         return []
     return found
+
+
+def _find(source: str, image: str | None) -> list[Found]:
+    if image is None and Path(source).suffix.lower() in IMAGE_SUFFIXES and is_file(Path(source)):
+        return [Found(base_name(source), source)]
+    from geoppd.review.finding import find_images  # One image opens sooner without GeoPandas.
+
+    return find_images(source, image)
 
 
 def choose_folder(source: str, output: PathLike | None) -> Path:
@@ -117,20 +124,17 @@ def open_work(folder: Path, source: str, found: Sequence[Found]) -> Work:
     """With the caller holding the folder's lock."""
     work = Work(Moment(folder))
     if (earlier := work.facts.last(Source)) is None or earlier.path != source:
-        name = earlier.name if earlier else _stem(source) + "-objects" * (fold(_stem(source)) in _RESERVED)
+        name = (
+            earlier.name if earlier else _stem(source) + "-objects" * (_stem(source).casefold() in _RESERVED)
+        )
         work.add(Entry(put=[Source(0, source, name), *[new_kind(0, "object")] * (earlier is None)]))
     if changed := _changed_images(work, found):
         work.add(Entry(put=changed))
-    by_name = {sheet.image.name: sheet for sheet in work.sheets}
-    for each in found:
-        if each.result is not None and (sheet := by_name.get(each.name)) is not None:
-            from geoppd.review.importing import take_in  # An image alone opens sooner without it.
+    results = {each.name: each.result for each in found if each.result is not None}
+    if results or any(_has_changed(work, sheet) for sheet in work.counted):
+        from geoppd.review.importing import catch_up
 
-            take_in(work, sheet, each.result)
-    if any(_has_changed(work, sheet) for sheet in work.counted):
-        from geoppd.review.importing import take_back
-
-        take_back(work)
+        work = catch_up(work, results)
     work.tidy()
     return work
 
@@ -146,7 +150,7 @@ def _has_changed(work: Work, sheet: Sheet) -> bool:
 
 def _changed_images(work: Work, found: Sequence[Found]) -> list[AnyFact]:
     changed: list[AnyFact] = []
-    taken = {fold(sheet.image.output) for sheet in work.sheets}
+    taken = {sheet.image.output.casefold() for sheet in work.sheets}
     by_name, unread = {sheet.image.name: sheet.image for sheet in work.sheets}, []
     for each in found:
         earlier = by_name.get(each.name) or (
@@ -170,7 +174,7 @@ def _changed_images(work: Work, found: Sequence[Found]) -> list[AnyFact]:
                 f"{each.name} no longer has the size and place that it had when {work.folder} was begun, so the "
                 "marks there do not fit it. Put the earlier image back, or begin a new review with -o FOLDER."
             )
-        taken.add(fold(output))
+        taken.add(output.casefold())
         changed += [image] * (image != earlier)
     if not taken:
         raise InputError(unread[0])

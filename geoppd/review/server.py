@@ -8,6 +8,7 @@ import threading
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from importlib import import_module
 from pathlib import Path
 from types import FrameType
 
@@ -24,6 +25,8 @@ from geoppd.review.work import OWN_FOLDER, Work
 PAGE = Path(__file__).with_name("static")
 _HOST = "127.0.0.1"
 _ADDRESS = OWN_FOLDER / "address"
+# The page shows sooner without these, and yet no edit should wait for them.
+_LOADED_LATER, _LOAD_AFTER_S = ("scipy.spatial", "geoppd.zones.placement", "geoppd.detection.metadata"), 2.0
 
 
 class AlreadyOpenError(GeoppdError):
@@ -49,7 +52,10 @@ class Review(uvicorn.Server):
         super().__init__(uvicorn.Config(app, ws="none", lifespan="off", timeout_graceful_shutdown=2, **quiet))  # type: ignore[arg-type]
 
     def serve_until_stopped(self) -> None:
+        loading = threading.Timer(_LOAD_AFTER_S, lambda: [import_module(name) for name in _LOADED_LATER])
+        loading.start()
         self.run([self._listener])
+        loading.cancel()
 
     def stop(self) -> None:
         self.session.is_closing = self.should_exit = True

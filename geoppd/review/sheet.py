@@ -20,6 +20,8 @@ from geoppd.review.spots import marks_as_spots
 if TYPE_CHECKING:
     from geoppd.zones.placement import Zones
 
+_FEW_SHAPES = 200
+
 
 class Totals(NamedTuple):
     """Counts by the id of a class, in all and in each zone by name; and how many objects lie on other ground."""
@@ -90,9 +92,21 @@ class Sheet:
 
     @property
     def members(self) -> Members | None:
-        if not self.zones:
-            return None
-        return lambda xy: self.placed.members(np.column_stack(self.grid.to_map(*xy.T)))
+        return self._members if self.zones else None
+
+    def _members(self, xy: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Only the points near a shape are tested, so that a small exclusion is quick among millions."""
+        shapes = [zone.shape for zone in self.zones.values()]
+        boxes = shapely.bounds(shapes) if len(shapes) <= _FEW_SHAPES else [shapely.total_bounds(shapes)]
+        (x, y), is_near = np.ascontiguousarray(xy.T), np.zeros(len(xy), bool)
+        # Control points bend a zone's straight edges.
+        for left, top, right, bottom in np.add(
+            boxes, np.array([-1, -1, 1, 1]) * (np.inf if self.grid.bend else 1)
+        ):
+            is_near |= (x >= left) & (x <= right) & (y >= top) & (y <= bottom)
+        near, counts = np.flatnonzero(is_near), np.full(len(xy), self.placed.layer is None)
+        counts[near], point, zone = self.placed.members(np.column_stack(self.grid.to_map(x[near], y[near])))
+        return counts, near[point], zone
 
     @property
     def detections(self) -> list[Layer]:

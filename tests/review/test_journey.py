@@ -85,6 +85,14 @@ def test_from_three_marks_to_an_audited_count(tmp_path, monkeypatch):
         files = {each["id"]: client.download(each["id"]) for each in handover["downloads"]}
         assert [warnings for _, warnings in files.values() if warnings] == []
         files = {name: path for name, (path, _) in files.items()}
+        form = {"taxon": "Phoenicopterus roseus", "date": "1/6/2024x", "observer": "A", "licence": "CC0"}
+        with pytest.raises(RefusedError, match="1/6/2024x"):
+            client.download("archive", **form)
+        archive, warnings = client.download("archive", **form | {"date": "2024-06-01"})
+        with zipfile.ZipFile(archive) as parts:
+            occurrences = pandas.read_csv(parts.open("occurrence.csv"))
+        assert not warnings and estimate["total"] in occurrences["organismQuantity"].tolist()
+        assert client.get("handover")["archive"]["fields"][0]["value"] == form["taxon"]
         assert client.edit("threshold", value=None)["audit"]["stale"]
         assert not client.post("undo")["audit"]["stale"]
         folder = client.folder

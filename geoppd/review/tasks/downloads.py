@@ -3,16 +3,18 @@
 import shutil
 import warnings
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import geoppd
 from geoppd.base.destination import reporting_failure
-from geoppd.base.errors import GeoppdError, GeoppdWarning, SettingError
+from geoppd.base.errors import GeoppdError, GeoppdWarning
+from geoppd.detection.settings import METADATA
 from geoppd.review.facts import Audit, Form
 from geoppd.review.tasks import auditing
 from geoppd.review.tasks.layers import write_layer
-from geoppd.review.tasks.quadrats import QUADRATS, audit_folder
+from geoppd.review.tasks.quadrats import QUADRATS, audit_folder, estimate_options
 from geoppd.review.tasks.results import result_in
 from geoppd.review.work import Moment, Work
 from geoppd.survey.folder import COUNTS
@@ -28,11 +30,10 @@ def make(moment: Moment, name: str, path: Path) -> None:
         elif name == "table":
             geoppd.count(result, output=path)
         elif name == "report":
-            _with_audit(work, lambda **audited: geoppd.report(result, path, title=work.name, **audited))
+            classes = estimate_options(work, audit) if audit else {}
+            _with_audit(work, partial(geoppd.report, result, path, title=work.name), **classes)
         elif name == "archive":
-            _with_audit(
-                work, lambda **audited: geoppd.export(result, path, **_archive_options(work), **audited)
-            )
+            _archive(work, path)
         elif name == "model":
             shutil.copyfile(work.folder / f"{work.name}.model", path)
         elif name == "labels":
@@ -55,12 +56,12 @@ def _layers(work: Work, suffix: str, path: Path, parts: Path) -> None:
         write_layer(work, sheet, own)
 
 
-def _with_audit(work: Work, write: Callable[..., Any]) -> None:
+def _with_audit(work: Work, write: Callable[..., Any], **options: Any) -> None:
     """Without the audit, and with a word why, if it is unfinished or is of another count."""
     if (audit := work.facts.last(Audit)) is not None:
         try:
             auditing.check_counted(work, audit)
-            write(audit=audit_folder(work, audit) / QUADRATS)
+            write(audit=audit_folder(work, audit) / QUADRATS, **options)
             return
         except GeoppdError as error:
             is_other = "another result" in str(error)
@@ -71,14 +72,8 @@ def _with_audit(work: Work, write: Callable[..., Any]) -> None:
     write()
 
 
-def _archive_options(work: Work) -> dict[str, Any]:
-    """Those that are not in the results' records."""
+def _archive(work: Work, path: Path) -> None:
+    """The survey's own fields are in the results' records."""
     values = form.values if (form := work.facts.last(Form)) else {}
-    options: dict[str, Any] = {"coarsen": values.get("coarsen")}
-    if "position" in values:
-        try:
-            latitude, longitude = map(float, values["position"].replace(",", " ").split())
-        except ValueError:
-            raise SettingError("Give the position as latitude and longitude, such as -62.3, -59.2.") from None
-        options["position"] = latitude, longitude
-    return options
+    options: dict[str, Any] = {name: value for name, value in values.items() if name not in METADATA}
+    _with_audit(work, partial(geoppd.export, result_in(work, work.folder), path, **options))
