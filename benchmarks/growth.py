@@ -2,7 +2,7 @@
 
     python benchmarks/growth.py [--cpu] [--only WORD ...]
 
-The larger input has ten times the pixels, objects, zones and quadrats, so a ratio above 10 means that something
+The larger input has ten times the pixels, objects, zones, quadrats and images, so a ratio above 10 means that something
 grows faster than its input. The library is timed, after a call that pays for imports and compilation.
 
 Python's full garbage collections start only after about 70,000 new objects, so the usual size escapes a cost that
@@ -16,6 +16,7 @@ import pyexpat  # noqa: F401  (before rasterio: see geoppd/__init__.py)
 import tempfile
 import time
 from functools import cached_property, partial
+from itertools import product
 from pathlib import Path
 
 import geopandas
@@ -23,6 +24,7 @@ import numpy as np
 import rasterio
 import shapely
 import xarray
+from affine import Affine
 from mosaics import simulated_mosaic
 from timing import print_header, print_row
 
@@ -31,7 +33,7 @@ from geoppd.vector.formats import FORMATS
 from geoppd.vector.record import of_frame
 from geoppd.vector.writer import LayerWriter
 
-USUAL_SIDE, USUAL_ZONES, USUAL_QUADRATS = 2048, 1000, 30
+USUAL_SIDE, USUAL_ZONES, USUAL_QUADRATS, USUAL_IMAGES = 2048, 1000, 30, 30
 # About 20,000 objects at the usual size.
 OBJECT_PX, COVER = 4, 0.07
 
@@ -77,6 +79,26 @@ class Survey:
         geoppd.detect_to_file(self.mosaic.path, path, zones=self.zones, **self.settings)
         return path
 
+    @cached_property
+    def batch(self):
+        """Small images in a row, each with ten zones. A site has two overlapping flights in each of five years."""
+        with rasterio.open(self.mosaic.path) as dataset:
+            pixels, profile = dataset.read(window=((0, 128), (0, 128))), dataset.profile
+        profile |= {"width": 128, "height": 128}
+        zones = []
+        for site in range(USUAL_IMAGES * self.scale // 10):
+            for year, shift in product(range(2020, 2025), (0, 40.3)):
+                path = self.folder / f"archive/site{site}/{year}-01-05/{shift:.0f}.tif"
+                path.parent.mkdir(parents=True, exist_ok=True)
+                transform = self.transform @ Affine.translation(1000 * site + shift, 0)
+                with rasterio.open(path, "w", **profile | {"transform": transform}) as image:
+                    image.write(pixels)
+            for left in range(1000 * site, 1000 * site + 170, 17):
+                zones.append(shapely.box(*self.transform @ (left, 128), *self.transform @ (left + 17, 0)))
+        self.batch_settings = self.settings | {"zones": self.on_map(zones), "evidence": "contrast"}
+        geoppd.batch(self.folder / "archive", self.folder / "batch", **self.batch_settings)
+        return self.folder / "batch"
+
 
 def detect_array(survey, chunks=None):
     pixels = survey.pixels if chunks is None else survey.pixels.chunk(x=chunks, y=chunks)
@@ -100,6 +122,19 @@ def detect_in_zones(survey):
 
 def count(survey):
     return partial(geoppd.count, survey.result, zones=survey.zones)
+
+
+def export(survey, source="zoned_result"):
+    options = {"taxon": "Morus bassanus", "observer": "A", "licence": "CC0", "overwrite": True}
+    date = "2024" if source == "zoned_result" else None
+    return partial(
+        geoppd.export, getattr(survey, source), survey.folder / "archive.zip", date=date, **options
+    )
+
+
+def batch_again(survey):
+    """With nothing to detect, so that only its tables are made."""
+    return partial(geoppd.batch, survey.folder / "archive", survey.batch, **survey.batch_settings)
 
 
 def evaluate(survey):
@@ -131,6 +166,9 @@ CASES = {
     **{f"write {kind.name}": partial(write, suffix=suffix) for suffix, kind in FORMATS.items()},
     "`detect` with zones": detect_in_zones,
     "`count` by zone": count,
+    "`export` with zones": export,
+    "`batch` again": batch_again,
+    "`export` of a batch": partial(export, source="batch"),
     "`evaluate`": evaluate,
     "`audit sample` with zones": sample,
     "`audit estimate` with zones": estimate,

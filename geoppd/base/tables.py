@@ -282,6 +282,12 @@ def write_csv(path: Path, tables: Iterable[pa.Table]) -> None:
             pyarrow.csv.write_csv(safe, file, pyarrow.csv.WriteOptions(include_header=number == 0))
 
 
+def without_guards(column: pa.Array) -> pa.Array:
+    """A column as it was before `write_csv` kept its text as text."""
+    is_text = pa.types.is_string(column.type)
+    return pc.replace_substring_regex(column, _FORMULA_GUARD.pattern, r"\1") if is_text else column
+
+
 def _as_text(column: pa.Array | pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:
     if pa.types.is_dictionary(column.type):
         column = column.cast(column.type.value_type)

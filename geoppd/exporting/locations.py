@@ -2,6 +2,7 @@
 
 import math
 import re
+import warnings
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
@@ -10,7 +11,7 @@ import numpy as np
 import shapely
 from pyproj import Geod
 
-from geoppd.base.errors import SettingError
+from geoppd.base.errors import GeoppdWarning, SettingError
 from geoppd.base.tables import fold
 from geoppd.base.units import parse_length
 from geoppd.base.wrapping import near
@@ -94,7 +95,7 @@ class Locator:
             )
         if self.coarse_m is not None and not _LEAST_COARSE_M <= self.coarse_m <= _MOST_COARSE_M:
             raise SettingError(f"coarsen {coarsen!r} must be from 100m to 1000km.")
-        self._used: set[str] = set()
+        self._used: dict[str, set[str]] = {}
 
     @property
     def map_error_m(self) -> float:
@@ -112,7 +113,14 @@ class Locator:
             for of_site in sites.values():
                 cell = _coarsened(self._exact(of_site), self.coarse_m)
                 found |= {event: cell for survey in of_site for event in (survey, *survey.parts)}
-        if unused := sorted(self._positions.keys() - self._used):
+        if len(sharing := self._used.get(OTHERS, ())) > 1:
+            warnings.warn(
+                f"The photos of {len(sharing):,} sites are given one position. For each its own, repeat --position "
+                '"SITE=LAT,LON".',
+                GeoppdWarning,
+                stacklevel=3,
+            )
+        if unused := sorted(self._positions.keys() - self._used.keys()):
             which = "" if unused[0] == OTHERS else f" of the site {unused[0]!r}"
             raise SettingError(f"--position is for plain photos, and there are none{which}. Leave it out.")
         return found
@@ -143,7 +151,7 @@ class Locator:
                 "A plain photo, or an image on a local grid, has no place on Earth. Give its latitude and "
                 f'longitude, as in --position "-62.21,-58.93" --uncertainty 200m.{which}'
             )
-        self._used.add(name)
+        self._used.setdefault(name, set()).add(site)
         return self._positions[name]
 
 

@@ -19,7 +19,8 @@ from geoppd.survey.places import Place, near_pairs
 from geoppd.vector.layers import reproject
 from geoppd.vector.record import DetectionRecord
 from geoppd.vector.result import footprint_in, read_description
-from geoppd.vector.shapes import points_in, polygons_of
+from geoppd.vector.shapes import polygons_of
+from geoppd.zones.membership import pairs_within
 from geoppd.zones.table import WHOLE_IMAGE
 
 ONCE = ["count_once", "share_once"]
@@ -70,7 +71,7 @@ class SharedGround:
         """What each object of a result counts: 1/n on ground that n show. None if it shares no ground."""
         if index not in self.others:
             return None
-        _, covered = points_in(np.array(list(self.others[index].values())), xy)
+        _, covered = pairs_within(np.array(list(self.others[index].values())), xy)
         return 1 / (1 + np.bincount(covered, minlength=len(xy)))
 
 

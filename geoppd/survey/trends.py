@@ -23,6 +23,7 @@ _WHOLE_SHARE = 0.95
 _MOST_SHARE = 1.02
 _SERIES = ["site", "zone", *SUBJECT, "class"]
 _ALL_CLASSES, _INK = "all classes", "#333333"
+_ASIDE_PT = 7
 _MARKERS = "os^vPX<>ph"
 
 
@@ -97,6 +98,7 @@ def _draw(points: pandas.DataFrame, ax: Axes, colours: dict[str, str], audited: 
     from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
     from matplotlib.patheffects import withStroke
     from matplotlib.ticker import MaxNLocator
+    from matplotlib.transforms import offset_copy
 
     series = points.groupby(_SERIES)
     largest = sorted(series["count"].max().nlargest(MOST_LINES).index)
@@ -120,15 +122,17 @@ def _draw(points: pandas.DataFrame, ax: Axes, colours: dict[str, str], audited: 
         handles.append(line)
         labels.append(", ".join(names[name] for name in shown if names[name] not in ("", WHOLE_IMAGE)))
     has_zones = points["zone"].ne(WHOLE_IMAGE).any()
-    for (site, name), rows in audited.groupby(["site", "class"]):
+    for number, ((site, name), rows) in enumerate(audited.groupby(["site", "class"]), 1):
         colour = colours.get(name, _INK if has_zones else drawn.get((site, name), _INK))
-        ax.vlines(rows["date"].to_numpy(), rows["low"], rows["high"], _INK, linewidth=1, zorder=3)
-        for limit in ("low", "high"):
-            ax.plot(rows["date"].to_numpy(), rows[limit].to_numpy(), "_", color=_INK)
-        ax.plot(rows["date"].to_numpy(), rows["total"].to_numpy(), "D", mfc=colour, mec=_INK, ms=5, zorder=4)
+        # Each stands a little to the right of its date, so that no interval hides another.
+        aside = offset_copy(ax.transData, ax.get_figure(root=True), x=_ASIDE_PT * number, units="points")
+        for date, total, low, high in rows[["date", "total", "low", "high"]].itertuples(index=False):
+            ax.plot([date, date], [low, high], "_-", color=_INK, lw=1, ms=4, transform=aside, clip_on=False)
+            ax.plot(date, total, "D", mfc=colour, mec=_INK, ms=5, transform=aside, clip_on=False)
     if len(audited):
         labels = [label or "count" for label in labels]
-        handles.append(ax.errorbar([], [], [], fmt="D", color=_INK, mfc="lightgrey", ms=5, lw=1, capsize=3))
+        handles += ax.plot([], [], "D", mfc="lightgrey", mec=_INK, ms=5)
+        ax.margins(x=0.1)
         labels.append(f"audited{', all zones' * bool(has_zones)}\n(95% interval)")
     if points["partial"].any():
         handles += ax.plot([], [], "o", color="grey", mfc="none", ms=5)

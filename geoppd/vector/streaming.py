@@ -11,12 +11,13 @@ import numpy as np
 import pandas
 import pyarrow as pa
 import pyarrow.compute as pc
+import pyarrow.csv
 import pyogrio
 import shapely
 from pyproj import CRS
 
 from geoppd.base.destination import PathLike
-from geoppd.base.tables import column_key
+from geoppd.base.tables import column_key, without_guards
 from geoppd.vector.formats import WGS84
 from geoppd.vector.gdal_paths import path_to_read
 from geoppd.vector.layers import check_shapefile_is_whole, read_layer, reading
@@ -30,10 +31,13 @@ from geoppd.vector.result import (
     single_parts,
     with_class_as_text,
 )
+from geoppd.vector.seal import matches_seal
 from geoppd.vector.shapes import centres
 
 _ROWS_AT_ONCE = 65_536
 _STREAMED = (".gpkg", ".shp", ".fgb", ".parquet", ".geojson")
+_POINT = b"\x01\x01"
+"""How a flat point starts in little-endian WKB."""
 _POINT_WKB = np.dtype([("kind", "S5"), ("xy", "<f8", 2)])
 
 
@@ -57,13 +61,19 @@ def read_centres(result: PathLike, columns: Collection[str]) -> Centres:
     `columns` may map each name to its dtype.
     """
     path = result_file(result)
-    if path.suffix.lower() not in _STREAMED:
+    layer, description = find_detections(result)
+    # A CSV that someone has saved may be in any dialect.
+    is_our_csv = path.suffix.lower() == ".csv" and matches_seal(path, layer, description)
+    if path.suffix.lower() not in _STREAMED and not is_our_csv:
         objects, record, footprint = read_detections(result)
         return Centres(_typed(objects, columns), centres(objects), objects.crs, record, footprint)
-    layer, description = find_detections(result)
     stored, area = (None, None) if description is None else (description.record, description.footprint)
+    tables = (
+        _csv_tables(path, description.columns, description.crs, columns)
+        if description and is_our_csv
+        else _tables(path, layer, columns)
+    )
     del description  # It holds the original objects.
-    tables = _tables(path, layer, columns)
     with reading(path):
         source, empty = next(tables)
     check_holds_objects(result, stored, set() if stored else set(source.names))
@@ -123,6 +133,25 @@ def _parquet_tables(path: Path, columns: Collection[str]) -> Iterator[tuple[_Sou
             yield source, pa.Table.from_batches([batch])
 
 
+def _csv_tables(
+    path: Path, names: Collection[str], crs: str | None, columns: Collection[str]
+) -> Iterator[tuple[_Source, pa.Table]]:
+    """Of a table as geoppd wrote it, in which x_map and y_map are each object's centre."""
+    source = _Source(list(names), crs, "geometry")
+    types = {name: pa.string() if name == "class" else pa.float64() for name in _wanted(names, columns)}
+    types |= {"x_map": pa.float64(), "y_map": pa.float64()}
+    chosen = pyarrow.csv.ConvertOptions(column_types=types, include_columns=list(types))
+    with pyarrow.csv.open_csv(
+        path, None, pyarrow.csv.ParseOptions(newlines_in_values=True), chosen
+    ) as batches:
+        for batch in chain([pa.RecordBatch.from_pylist([], batches.schema)], batches):
+            rows = {name: without_guards(batch[name]) for name in types}
+            points = np.empty(len(batch), _POINT_WKB)
+            points["kind"], points["xy"] = _POINT, np.column_stack([rows.pop("x_map"), rows.pop("y_map")])
+            wkb = pa.Array.from_buffers(pa.binary(points.itemsize), len(points), [None, pa.py_buffer(points)])
+            yield source, pa.table(rows | {source.geometry: wkb})
+
+
 def _wanted(names: Collection[str], columns: Collection[str]) -> list[str]:
     return [name for name in names if column_key(name) in columns]
 
@@ -145,7 +174,7 @@ def _plain_points(wkb: pa.Array) -> np.ndarray | None:
         return None
     _, offsets, data = wkb.buffers()
     points = np.frombuffer(data, _POINT_WKB, len(wkb), np.frombuffer(offsets, np.int32)[wkb.offset])
-    is_plain = (points["kind"] == b"\x01\x01").all() and np.isfinite(points["xy"]).all()
+    is_plain = (points["kind"] == _POINT).all() and np.isfinite(points["xy"]).all()
     return points["xy"].copy() if is_plain else None
 
 

@@ -8,8 +8,9 @@ import shapely
 from pyproj import CRS
 
 from geoppd.base import wrapping
-from geoppd.vector.shapes import points_in, polygons_of
+from geoppd.vector.shapes import polygons_of
 from geoppd.zones.layers import ZoneLayer
+from geoppd.zones.membership import pairs_within
 
 _VERTICES_A_PIECE = 512
 _MOST_CUTS = 24
@@ -65,8 +66,8 @@ class Zones:
         # A nudge in the last digits puts a point on the line between two zones in just one of them.
         nudged = xy + np.spacing(np.abs(xy) + 1) * _NUDGE
         counts = np.ones(len(xy), bool)
-        counts[points_in(self.excluded, nudged)[1]] = False
-        zone, point = points_in(self.shapes, nudged)
+        counts[pairs_within(self.excluded, nudged)[1]] = False
+        zone, point = pairs_within(self.shapes, nudged)
         zone, point = zone[counts[point]], point[counts[point]]
         if self.layer is not None:
             counts = np.bincount(point, minlength=len(xy)) > 0

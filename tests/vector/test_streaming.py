@@ -2,6 +2,7 @@
 
 import geopandas
 import numpy as np
+import pandas
 import pytest
 import shapely
 from survey.colonies import OPTIONS, colony, polygons
@@ -10,6 +11,8 @@ import geoppd
 from geoppd.results.survey import read_survey
 from geoppd.vector import streaming
 from geoppd.vector.formats import FORMATS
+from geoppd.vector.record import SelectionRecord
+from geoppd.vector.writer import LayerWriter
 from geoppd.zones import placement
 
 
@@ -41,6 +44,16 @@ def test_every_format(image, tmp_path, monkeypatch, suffix, geometry):
     geoppd.detect_to_file(image, path := tmp_path / f"a{suffix}", geometry=geometry, **OPTIONS)
     zones = polygons(image, [(0, 0, 64, 128), (30, 0, 100, 60)], name=["a", "b"])
     assert assert_same(path, monkeypatch, zones=zones).outside > 0
+
+
+@pytest.mark.parametrize("classes", [[], ["=1", "NA", None, "007"]])
+def test_the_classes_of_a_csv_stay_text(tmp_path, monkeypatch, classes):
+    points = shapely.points(np.ones((len(classes), 2)))
+    frame = geopandas.GeoDataFrame({"class": pandas.array(classes, "str")}, geometry=points, crs=32620)
+    with LayerWriter(path := tmp_path / "a.csv", crs=frame.crs, geometry_type="Point") as writer:
+        writer.write(frame)
+        writer.finish(SelectionRecord(source="", settings={}, summary={}))
+    assert assert_same(path, monkeypatch).objects["class"].equals(frame["class"])
 
 
 @pytest.mark.parametrize("suffix", [".gpkg", ".parquet", ".geojson"])
