@@ -3,6 +3,7 @@
 import re
 from contextlib import suppress
 from datetime import date, datetime, timedelta
+from functools import cache
 
 from dateutil import parser
 
@@ -54,7 +55,7 @@ def read_dates(table: Table, column: str) -> list[str]:
     Whether the day or the month comes first is decided for the whole column, and never guessed.
     """
     cells = table.text(column).str.strip("'")
-    readings = [_readings(cell) for cell in cells]
+    readings = list(map(cache(_readings), cells))
     table.require([bool(each) for each in readings], column, "a date such as 2024-01-31")
     orders = {"dmy", "mdy", "ymd"}
     for line, each in zip(cells.index, readings, strict=True):

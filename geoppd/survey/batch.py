@@ -29,6 +29,7 @@ from geoppd.survey.flights import Flights
 from geoppd.survey.folder import AUDITED, COUNTS, PASSED_OVER, SUMMARY, TRENDS, ResultFolder
 from geoppd.survey.manifest import read_manifest
 from geoppd.survey.metadata import renew_metadata, with_metadata
+from geoppd.survey.overlaps import Overlaps
 from geoppd.survey.places import place_of_image
 from geoppd.survey.plan import FAIL, KEEP, RUN, Task, plan
 from geoppd.survey.state import Journal, JournalEntry, locked
@@ -148,7 +149,10 @@ def batch(
                     progress(share, count)
 
             Runner(folder, tasks, overwrite=overwrite, tile_size=tile_size).run(workers, scheduler, report)
-        summary = tables.write_all(audit)
+        overlaps = Overlaps(root)
+        summary = _with_totals(tables.write_all(audit, overlaps), tasks, passed_over)
+        summary.attrs["geoppd"] |= batch_totals(summary, root, overlaps)
+        overlaps.save()
         if not any(task.action == FAIL for task in tasks):
             folder.discard_drafts()
     if folder.has_retired:
@@ -157,8 +161,6 @@ def batch(
             "redone, is in %s.",
             root / SET_ASIDE,
         )
-    _with_totals(summary, tasks, passed_over)
-    summary.attrs["geoppd"] |= batch_totals(summary, root)
     return summary
 
 
@@ -237,9 +239,9 @@ class _Tables:
                 self.write(SUMMARY, summary_table(self._tasks))
             self._due = started + max(_SUMMARY_EVERY_S, _SUMMARY_PAUSE_FACTOR * (time.monotonic() - started))
 
-    def write_all(self, audit: AuditSource | None) -> pandas.DataFrame:
+    def write_all(self, audit: AuditSource | None, overlaps: Overlaps) -> pandas.DataFrame:
         """Gives the summary."""
-        summary, counts = summary_table(self._tasks), long_table(self._tasks, self._folder.root)
+        summary, counts = summary_table(self._tasks), long_table(self._tasks, self._folder.root, overlaps)
         self.write(SUMMARY, summary)
         self.write(COUNTS, counts)
         if audit is not None:

@@ -81,7 +81,7 @@ class ResultFolder:
 
     def stamps(self, output: str) -> dict[str, Any]:
         """The size and time of each file of an output that is there."""
-        return _stamps(self.root / output)
+        return stamps_of(self.root / output)
 
     def has_arrived(self, output: str) -> bool:
         """Whether a recorded output is in place. After a power cut, its forerunner may be there instead."""
@@ -147,7 +147,7 @@ class ResultFolder:
                 self._set_aside(record.output)
             else:
                 self.retire(record.output)
-            stamps, path = _stamps(draft), self.root / record.output
+            stamps, path = stamps_of(draft), self.root / record.output
             files = {name: file_digest(draft.with_name(name)) for name in stamps}
             old = {name: file_digest(path.with_name(name)) for name in self.stamps(record.output)}
             self.journal.add(replace(record, files=files, stamps=stamps, replaces=old, maker=maker_digest()))
@@ -166,7 +166,7 @@ class ResultFolder:
             draft = self._draft(output)
             if (
                 draft.is_file()
-                and _stamps(draft).items() <= record.stamps.items()
+                and stamps_of(draft).items() <= record.stamps.items()
                 and not self.others_work(output)
             ):
                 with reporting_failure(self.root / output):
@@ -209,7 +209,7 @@ def _companions(path: Path) -> list[Path]:
     return [sidecar_path(path), *journals, *map(path.with_suffix, FORMATS[path.suffix].sidecar_suffixes)]
 
 
-def _stamps(path: Path) -> dict[str, Any]:
+def stamps_of(path: Path) -> dict[str, Any]:
     parts = map(path.with_suffix, SHAPEFILE_PARTS if path.suffix == ".shp" else ())
     stamps = {}
     for file in (path, *parts, path.with_name(path.name + "-wal")):

@@ -2,9 +2,9 @@
 
 import math
 from collections.abc import Collection, Mapping, Sequence
-from contextlib import suppress
+from functools import partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas
@@ -15,10 +15,11 @@ from geoppd.base.errors import GeoppdError
 from geoppd.base.tables import fold
 from geoppd.results.classes import UNCLASSIFIED, classes_of, tally
 from geoppd.results.survey import Survey, read_survey
+from geoppd.survey.overlaps import Overlaps
 from geoppd.survey.places import Place, near_pairs
 from geoppd.vector.layers import reproject
 from geoppd.vector.record import DetectionRecord
-from geoppd.vector.result import footprint_in, read_description
+from geoppd.vector.result import find_description, footprint_in, read_description
 from geoppd.vector.shapes import polygons_of
 from geoppd.zones.membership import pairs_within
 from geoppd.zones.table import WHOLE_IMAGE
@@ -76,13 +77,13 @@ class SharedGround:
 
 
 def _outline(path: Path) -> _Outline | None:
-    with suppress(GeoppdError):
-        stored = read_description(path)
-        if stored is not None and stored.footprint and isinstance(record := stored.record, DetectionRecord):
-            crs = CRS.from_wkt(record.image.crs) if record.image.crs else None
-            shape = shapely.make_valid(footprint_in(stored.footprint, crs, Path()), method="structure")
-            return _Outline(shape, crs, tuple(record.image.transform))
-    return None
+    """None for a result that has been taken away, or has lost its record."""
+    stored = find_description(path, "objects") or (read_description(path) if path.is_file() else None)
+    if stored is None or stored.footprint is None or not isinstance(record := stored.record, DetectionRecord):
+        return None
+    crs = CRS.from_wkt(record.image.crs) if record.image.crs else None
+    shape = shapely.make_valid(footprint_in(stored.footprint, crs, Path()), method="structure")
+    return _Outline(shape, crs, tuple(record.image.transform))
 
 
 def to_whole(count: float | np.ndarray) -> np.ndarray:
@@ -98,7 +99,10 @@ def every_class(survey: Survey) -> pandas.Categorical:
 
 
 def with_ground_once(
-    counts: pandas.DataFrame, layers: Mapping[str, Layer], incomplete: Collection[tuple[str, str]]
+    counts: pandas.DataFrame,
+    layers: Mapping[str, Layer],
+    incomplete: Collection[tuple[str, str]],
+    overlaps: Overlaps,
 ) -> pandas.DataFrame:
     """The long table, with `count_once` and `share_once` if any site and date has several images.
 
@@ -118,31 +122,39 @@ def with_ground_once(
     for day, images in days.items():
         placed = [image for image in images if layers[image].place and day[:2] not in incomplete]
         unknown.update(set(images).difference(placed))
-        shared = SharedGround([layers[image] for image in placed])
+        of_day = [layers[image] for image in placed]
         try:
-            for index in shared.others:
-                parts = _parts(read_survey(layers[placed[index]].path, columns=["class"]), shared, index)
-                found |= {(placed[index], *key): values for key, values in parts.items()}
+            parts = overlaps.recall("parts", [layer.path for layer in of_day], partial(_parts, of_day))
+            found |= {
+                (placed[index], zone, name): (count, share) for index, zone, name, count, share in parts
+            }
         except GeoppdError:
             unknown.update(placed)
     names = counts["class"] if "class" in counts else [UNCLASSIFIED] * len(counts)
     keys = zip(counts["image"], counts["zone"], map(fold, names), strict=True)
     own = counts[["count", "share_imaged"]].astype(float).to_numpy()
-    once = np.array([found.get(key, values) for key, values in zip(keys, own, strict=True)])
+    once = np.array([found.get(key, values) for key, values in zip(keys, own, strict=True)], float)
     once[np.isnan(own[:, 0]) | counts["image"].isin(unknown).to_numpy()] = math.nan
     return counts.assign(count_once=once[:, 0].round(3), share_once=once[:, 1].round(6))
 
 
-def _parts(survey: Survey, shared: SharedGround, index: int) -> dict[tuple[str, str], tuple[float, float]]:
-    """What a result adds to the count and to the share imaged of each zone and class."""
-    classes, shares = every_class(survey), [math.nan]
-    if survey.zones.layer is not None:
-        earlier = shapely.union_all([shape for other, shape in shared.others[index].items() if other < index])
-        new, areas = polygons_of(shapely.difference(survey.footprint, earlier)), survey.zones.areas
-        shares = (survey.zones.areas_within(new) / np.where(areas > 0, areas, 1)).tolist()
-    counts = tally(survey, classes, shared.weights(index, survey.xy))
-    return {
-        (zone, fold(name)): (count, share)
-        for zone, row, share in zip(survey.zones.names or [WHOLE_IMAGE], counts, shares, strict=True)
-        for name, count in zip(classes.categories, row, strict=True)
-    }
+def _parts(layers: Sequence[Layer]) -> list[list[Any]]:
+    """For each result that overlaps another, its index and what it adds to each zone and class: count and share."""
+    shared, rows = SharedGround(layers), []
+    for index, others in shared.others.items():
+        survey = read_survey(layers[index].path, columns=["class"])
+        classes, shares, unflown = every_class(survey), [None], set()
+        if survey.zones.layer is not None:
+            earlier = shapely.union_all([shape for other, shape in others.items() if other < index])
+            new, areas = polygons_of(shapely.difference(survey.footprint, earlier)), survey.zones.areas
+            shares = (survey.zones.areas_within(new) / np.where(areas > 0, areas, 1)).tolist()
+            is_flown = survey.zones.areas_within(survey.footprint) > 0
+            unflown = set(np.array(survey.zones.names)[~is_flown].tolist())
+        counts = tally(survey, classes, shared.weights(index, survey.xy)).tolist()
+        rows += [
+            [index, zone, fold(name), count, share]
+            for zone, row, share in zip(survey.zones.names or [WHOLE_IMAGE], counts, shares, strict=True)
+            for name, count in zip(classes.categories, row, strict=True)
+            if zone not in unflown
+        ]
+    return rows

@@ -13,6 +13,7 @@ import pandas
 from geoppd.base.tables import fold
 from geoppd.results.classes import UNCLASSIFIED, table_by_class
 from geoppd.results.survey import read_survey
+from geoppd.survey.overlaps import Overlaps
 from geoppd.survey.places import Place, are_near_another, place_of_image
 from geoppd.survey.plan import FAIL, Task
 from geoppd.survey.shared_ground import Layer, with_ground_once
@@ -137,7 +138,7 @@ def class_columns(images: Sequence[Facts]) -> pandas.DataFrame:
     return _frame(rows, {CLASS_PREFIX + name: "Int64" for name in spellings.values()})
 
 
-def long_table(tasks: Sequence[Task], root: Path) -> pandas.DataFrame:
+def long_table(tasks: Sequence[Task], root: Path, overlaps: Overlaps | None = None) -> pandas.DataFrame:
     """A row for each image, zone and class, with no count where the zone was not flown.
 
     A zone that was only ever flown at other sites is taken to belong to them, and is left out.
@@ -156,7 +157,7 @@ def long_table(tasks: Sequence[Task], root: Path) -> pandas.DataFrame:
         rows += count_rows(_labels(task), facts, zones)
     layers = {task.entry.image: Layer(root / task.output, _place(task)) for task, _ in done}
     failed = {(task.entry.site, task.entry.date) for task in tasks if task.action == FAIL}
-    return with_ground_once(counts_frame(rows), layers, failed)
+    return with_ground_once(counts_frame(rows), layers, failed, overlaps or Overlaps(root))
 
 
 def count_rows(image: dict[str, str], facts: Facts, zones: Sequence[str] | None) -> Iterator[dict[str, Any]]:

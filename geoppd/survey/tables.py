@@ -10,6 +10,7 @@ from geoppd.base.errors import InputError
 from geoppd.base.presence import is_file
 from geoppd.base.tables import Table, read_table
 from geoppd.survey.folder import COUNTS, SUMMARY, ResultFolder
+from geoppd.survey.overlaps import Overlaps
 from geoppd.survey.shared_ground import ONCE, Layer, with_ground_once
 from geoppd.survey.state import Journal
 from geoppd.survey.summary import (
@@ -57,7 +58,8 @@ def read_batch(root: Path) -> tuple[pandas.DataFrame, pandas.DataFrame]:
     }
     failed = summary[(summary["status"] == "failed") & summary["in_total"]]
     incomplete = set(zip(failed["site"], failed["date"], strict=True))
-    return summary, with_ground_once(counts_frame(rows).astype({"count": float}), layers, incomplete)
+    counts = counts_frame(rows).astype({"count": float})
+    return summary, with_ground_once(counts, layers, incomplete, Overlaps(root))
 
 
 def read_counts(path: Path) -> pandas.DataFrame:

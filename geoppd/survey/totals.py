@@ -1,16 +1,19 @@
 """The total of a batch, in which ground that several flights of one date show counts once."""
 
+import warnings
 from collections import Counter, defaultdict
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas
 
-from geoppd.base.errors import GeoppdError
+from geoppd.base.errors import GeoppdError, GeoppdWarning
 from geoppd.base.tables import fold
 from geoppd.results.survey import read_survey
+from geoppd.survey.overlaps import Overlaps
 from geoppd.survey.places import Place, place_of_image
 from geoppd.survey.shared_ground import SUBJECT, Layer, SharedGround, every_class, to_whole
 from geoppd.survey.state import Journal
@@ -19,10 +22,10 @@ from geoppd.vector.record import DetectionRecord
 from geoppd.vector.result import read_record
 
 
-def batch_totals(summary: pandas.DataFrame, root: Path) -> dict[str, Any]:
+def batch_totals(summary: pandas.DataFrame, root: Path, overlaps: Overlaps | None = None) -> dict[str, Any]:
     """The `count`, which is None if there are only overlapping raw photos; and any `classes` and `repeats`."""
     added = in_total(summary)
-    repeats = _repeats(added, root)
+    repeats = _repeats(added, root, overlaps or Overlaps(root))
     has_total = len(added) or summary.get("in_total", pandas.Series(True)).all()
     totals: dict[str, Any] = {"count": int(added["count"].sum()) - repeats.total() if has_total else None}
     classes = {
@@ -58,7 +61,7 @@ def _place(layer: Path) -> Place:
     return []
 
 
-def _repeats(added: pandas.DataFrame, root: Path) -> Counter[str]:
+def _repeats(added: pandas.DataFrame, root: Path, overlaps: Overlaps) -> Counter[str]:
     """By class, how far the sum of the images' counts is too high. A folder's name is no proof of other ground."""
     days = added.reindex(columns=["date", *SUBJECT]).astype("string").fillna("")
     days = days[days["date"].ne("") & days.duplicated(keep=False)]
@@ -67,11 +70,19 @@ def _repeats(added: pandas.DataFrame, root: Path) -> Counter[str]:
         layers[tuple(day)].append(layer)
     repeats: Counter[str] = Counter()
     for of_day in layers.values():
-        shared, excess = SharedGround(of_day), defaultdict[str, float](float)
-        for index in shared.others:
-            survey = read_survey(of_day[index].path, columns=["class"])
-            classes, weights = every_class(survey), np.asarray(shared.weights(index, survey.xy))
-            for code, name in enumerate(classes.categories):
-                excess[fold(name)] += (1 - weights[classes.codes == code]).sum()
-        repeats.update({name: -int(to_whole(-count)) for name, count in excess.items()})
+        paths, _, visits = zip(*of_day, strict=True)
+        try:
+            repeats.update(overlaps.recall(["repeats", visits], paths, partial(_repeats_of_day, of_day)))
+        except GeoppdError as error:
+            warnings.warn(f"The total may count some ground twice. {error}", GeoppdWarning, stacklevel=3)
     return repeats
+
+
+def _repeats_of_day(layers: list[Layer]) -> dict[str, int]:
+    shared, excess = SharedGround(layers), defaultdict[str, float](float)
+    for index in shared.others:
+        survey = read_survey(layers[index].path, columns=["class"])
+        classes, weights = every_class(survey), np.asarray(shared.weights(index, survey.xy))
+        for code, name in enumerate(classes.categories):
+            excess[fold(name)] += (1 - weights[classes.codes == code]).sum()
+    return {name: -int(to_whole(-count)) for name, count in excess.items()}

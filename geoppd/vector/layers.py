@@ -142,13 +142,17 @@ def read_layer(
     frame = (frame[~is_blank] if is_blank.any() else frame).reset_index(drop=True)
     if frame.geometry.has_z.any():
         frame[frame.geometry.name] = frame.geometry.force_2d()
-    # A GeoPackage must give some CRS, so programs write these placeholders for none.
-    if frame.crs is not None and frame.crs.name.lower().startswith("undefined"):
+    if frame.crs is not None and real_crs(frame.crs) is None:
         frame = frame.set_crs(None, allow_override=True)
     shapes = np.asarray(frame.geometry.array)
     if (whole := wrapping.in_one_piece(shapes, frame.crs)) is not shapes:
         frame[frame.geometry.name] = gpd.GeoSeries(whole, crs=frame.crs)
     return frame
+
+
+def real_crs(crs: CRS) -> CRS | None:
+    """A GeoPackage must give some CRS, so programs write placeholders for none."""
+    return None if crs.name.lower().startswith("undefined") else crs
 
 
 def _joined(frames: list[gpd.GeoDataFrame], name: str) -> gpd.GeoDataFrame:

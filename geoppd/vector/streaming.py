@@ -20,7 +20,7 @@ from geoppd.base.destination import PathLike
 from geoppd.base.tables import column_key, without_guards
 from geoppd.vector.formats import WGS84
 from geoppd.vector.gdal_paths import path_to_read
-from geoppd.vector.layers import check_shapefile_is_whole, read_layer, reading
+from geoppd.vector.layers import check_shapefile_is_whole, read_layer, reading, real_crs
 from geoppd.vector.record import DetectionRecord
 from geoppd.vector.result import (
     check_holds_objects,
@@ -77,10 +77,10 @@ def read_centres(result: PathLike, columns: Collection[str]) -> Centres:
     with reading(path):
         source, empty = next(tables)
     check_holds_objects(result, stored, set() if stored else set(source.names))
-    crs = read_layer(geopandas.GeoSeries(crs=source.crs), prefer=layer).crs
+    crs = None if source.crs is None else real_crs(CRS.from_user_input(source.crs))
     frames, points = [], []
     with reading(path):
-        for _, table in chain([(source, empty)], tables):
+        for _, table in chain([next(tables, (source, empty))], tables):
             frame, xy = _rows(table, source.geometry, crs)
             frames.append(_typed(frame, columns))
             points.append(xy)

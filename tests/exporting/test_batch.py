@@ -54,6 +54,14 @@ def test_overlapping_flights_count_once_everywhere(second, has_zones):
         exported("out", date=None, each_object=True)
 
 
+def test_a_batch_with_nothing_to_do_reads_no_overlapping_layer_again(monkeypatch):
+    flight("cape/2024-01-05/a.tif")
+    flight("cape/2024-01-05/b.tif", 40.3, seed=1)
+    total, table = batch().attrs["geoppd"]["count"], Path("out/counts.csv").read_text()
+    monkeypatch.setattr("geoppd.survey.shared_ground.SharedGround.__init__", None)
+    assert (batch().attrs["geoppd"]["count"], Path("out/counts.csv").read_text()) == (total, table)
+
+
 def test_distinct_ground_has_events_of_its_own_and_a_failure_is_told():
     flight("cape/2024-01-05/a.tif")
     flight("cape/2024-01-05/b.tif", 5000.3, seed=1).with_name("c.tif").write_text("damaged")
