@@ -32,10 +32,16 @@ def choose(first: np.ndarray, second: np.ndarray, chances: np.ndarray) -> np.nda
     """The pairs to link, likeliest first, among points that more likely than not have some partner."""
     has_partner = np.maximum(np.bincount(first, chances)[first], np.bincount(second, chances)[second]) > 0.5
     left = np.flatnonzero(has_partner & (chances > 0.1))
-    left, chosen = left[np.argsort(-chances[left], kind="stable")], [np.empty(0, int)]
+    left, is_chosen = left[np.argsort(-chances[left], kind="stable")], np.zeros(len(chances), bool)
     while len(left):
-        of_first, of_second = (np.unique(rows[left], return_index=True)[1] for rows in (first, second))
-        best = np.intersect1d(of_first, of_second)
-        chosen.append(left[best])
-        left = left[~np.isin(first[left], first[chosen[-1]]) & ~np.isin(second[left], second[chosen[-1]])]
-    return np.concatenate(chosen)
+        best = left[_is_first(first[left]) & _is_first(second[left])]
+        is_chosen[best] = True
+        is_taken = np.isin(first[left], first[best], kind="table") | np.isin(second[left], second[best], kind="table")
+        left = left[~is_taken]
+    return np.flatnonzero(is_chosen)
+
+
+def _is_first(rows: np.ndarray) -> np.ndarray:
+    places, earliest = np.arange(len(rows)), np.full(rows.max() + 1, len(rows))
+    np.minimum.at(earliest, rows, places)
+    return earliest[rows] == places

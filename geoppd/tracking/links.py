@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+import pandas
 from scipy.spatial import KDTree
 
 from geoppd.base.errors import SettingError
@@ -23,7 +24,7 @@ _CURVATURES = (0.0003, 0.001, 0.003, 0.009, 0.027)
 _MOST_ROUNDS, _SETTLED = 10, 0.001
 _SAMPLE = 5000
 _SURE, _RIVAL = 0.9, 0.1
-_STEP_OF_LONE_POINT = 5.0
+_SPACING_OF_LONE_POINTS = 5.0
 
 
 class Points(NamedTuple):
@@ -82,44 +83,44 @@ def link(
     nests: Points, flight: Points, *, max_shift: float | None, radius: float | None, in_metres: bool
 ) -> Links | None:
     """Register and link two patterns that are not empty. None if they do not match."""
-    rooms = [room_of(points.xy) for points in (nests, flight)]
-    # A patch of the sparser pattern has the larger share of partners.
-    typical = [float(np.median(room[room > 0])) if room.any() else math.inf for room in rooms]
-    is_swapped = typical[0] > 1.2 * typical[1] or typical[0] == math.inf
-    spacing = math.sqrt(min(typical)) if min(typical) < math.inf else _STEP_OF_LONE_POINT
-    reach = _reach(max_shift, spacing, in_metres)
-    origin = nests.xy[0]
-    scaled = [points._replace(xy=(points.xy - origin) / spacing) for points in (nests, flight)]
-    rooms = [np.clip(np.where(room > 0, room / spacing**2, 1), 0.01, 100) for room in rooms]
-    (fixed, fixed_room), (moving, _) = list(zip(scaled, rooms, strict=True))[:: -1 if is_swapped else 1]
-    order = tree_of(moving.xy).indices  # Neighbours then lie together in memory.
-    moving = moving.take(order)
-    registration = register(moving.xy, pattern_of(fixed.xy, fixed_room), reach)
+    # Searches are several times quicker when neighbours lie together in memory.
+    nest_rows, point_rows = tree_of(nests.xy).indices, tree_of(flight.xy).indices
+    nests, flight = nests.take(nest_rows), flight.take(point_rows)
+    rooms = room_of(nests.xy), room_of(flight.xy)
+    usual = [float(np.median(room[room > 0])) if room.any() else math.inf for room in rooms]
+    spacing = math.sqrt(min(usual)) if min(usual) < math.inf else _SPACING_OF_LONE_POINTS
+    # The sparser pattern is the one that moves, as more of its points have a partner.
+    nests_move = usual[0] > 1.2 * usual[1]
+    moving, fixed = (
+        points._replace(xy=(points.xy - nests.xy[0]) / spacing)
+        for points in ((nests, flight) if nests_move else (flight, nests))
+    )
+    room = rooms[nests_move] / spacing**2
+    room = np.clip(np.where(room > 0, room, 1), 0.01, 100)
+    registration = register(moving.xy, pattern_of(fixed.xy, room), _reach(max_shift, spacing, in_metres))
     if registration is None:
         return None
-    linker = _Linker(moving, fixed, fixed_room, registration, None if radius is None else radius / spacing)
+    linker = _Linker(moving, fixed, room, registration, None if radius is None else radius / spacing)
     pairs, ambiguous = linker.settle()
 
-    shifts = np.empty((len(order), 2))
-    shifts[order] = linker.motions[:, :, 0]
-    back = np.empty((len(fixed.xy), 2))
+    forth, back = linker.motions[:, :, 0], np.empty_like(fixed.xy)
     is_alone = np.bincount(pairs.fixed, minlength=len(back)) == 0
     back[is_alone] = Warp(moving.xy, linker.motions).inverse().at(fixed.xy[is_alone])[:, :, 0]
-    back[pairs.fixed] = -linker.motions[pairs.moving, :, 0]
+    back[pairs.fixed] = -forth[pairs.moving]
+    nest_shifts, point_shifts = np.empty_like(nests.xy), np.empty_like(flight.xy)
+    nest_shifts[nest_rows], point_shifts[point_rows] = (forth, -back) if nests_move else (back, -forth)
     lengths = np.sqrt(pairs.squared)
     used = linker.radius or float(np.quantile(lengths, 0.999) if len(lengths) else 0)
-    ends = order[pairs.moving], pairs.fixed
-    nest, point = ends if is_swapped else ends[::-1]
     return Links(
-        nest=nest,
-        point=point,
+        nest=nest_rows[pairs.moving if nests_move else pairs.fixed],
+        point=point_rows[pairs.fixed if nests_move else pairs.moving],
         lengths=lengths * spacing,
         ambiguous=ambiguous | (registration.doubt is not None),
-        point_shifts=-(back if is_swapped else shifts) * spacing,
-        nest_shifts=(shifts if is_swapped else back) * spacing,
+        point_shifts=point_shifts * spacing,
+        nest_shifts=nest_shifts * spacing,
         radius=used * spacing,
         spacing=spacing,
-        by_chance=_by_chance(moving.xy + linker.motions[:, :, 0], linker.tree, used),
+        by_chance=_by_chance(moving.xy + forth, linker.tree, used),
         doubt=registration.doubt,
     )
 
@@ -230,7 +231,7 @@ class _Linker:
         return pairs.take(order[np.diff(key[order], prepend=-1) > 0])
 
     def _learn_spread(self, squared: np.ndarray, variances: np.ndarray, chances: np.ndarray) -> None:
-        every = len(squared) // (4 * _SAMPLE) + 1
+        every = len(squared) // _SAMPLE + 1
         squared, variances, chances = squared[::every], variances[::every], chances[::every]
         if chances.sum() < 5:
             return
@@ -247,16 +248,17 @@ class _Linker:
         self.shifts[links.moving] = self.fixed.xy[links.fixed] - self.moving.xy[links.moving]
         if not len(chances):
             return
-        around = sum(self.trust[column] for column in self.neighbours.T) - self.trust
-        shared = around + self.trust > 0
+        parts = np.array_split(self.neighbours, len(self.trust) // _SAMPLE + 1)
+        around = np.concatenate([self.trust[part].sum(axis=1) for part in parts]) - self.trust
+        shared = around + self.trust > 1e-6
         mean = (self.trust.sum() + 1) / (shared.sum() + 2)
         local = (around + 8 * mean) / (self.neighbours.shape[1] + 7)
         self.moving_odds = local / (1 - local) * _odds_by_gap(self.moving.gaps, self.trust, shared)[0]
 
         found = np.bincount(links.fixed, chances, self.tree.n)
         # Ground that only one flight shows says nothing of how many nests last.
-        cells = np.floor(self.fixed.xy / 4).astype(np.int64) @ (1, 1 << 32)
-        relative, share = _odds_by_gap(self.fixed.gaps, found, np.isin(cells, cells[links.fixed]))
+        cells = pandas.factorize(np.floor(self.fixed.xy / 4).astype(np.int64) @ (1, 1 << 32))[0]
+        relative, share = _odds_by_gap(self.fixed.gaps, found, np.bincount(cells, found)[cells] > 0)
         self.fixed_odds = relative / (1 - share)
 
         if len(self.class_odds) > 1:

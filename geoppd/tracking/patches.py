@@ -13,7 +13,7 @@ import numpy as np
 from geoppd.base.jit import kernel
 from geoppd.tracking.pattern import Pattern, nearest_within, rows_around
 
-MOST_TURN = math.radians(15)
+_MOST_TURN = math.radians(15)
 _MOST_TURNS_EACH_WAY = 7
 _MOST_BINS_EACH_WAY = 300
 _PEAKS_A_TURN = 4
@@ -48,11 +48,12 @@ def fit(
     start: np.ndarray,
     fixed: Pattern,
     expected: Expectation,
-    rounds: int,
+    rounds: np.int64,
 ) -> tuple[np.ndarray, float]:
     """Improve a motion by pairing and least squares in turn.
 
     Each point is scored by the fit that leaves it out, so that bending to chance partners earns little.
+    `rounds` is not a plain integer, for each value of which numba would compile this again.
     """
     count, motion = len(offsets), start.copy()
     typical = max(offsets[count // 2, 0] ** 2 + offsets[count // 2, 1] ** 2, 1.0)
@@ -120,29 +121,31 @@ def search(
     votes = np.empty((2 * half + 1, 2 * half + 1), np.float32)
     middle = offsets[len(offsets) // 2]
     angle_step = width / max(1.4 * math.hypot(middle[0], middle[1]), 1.0)
-    turns = min(round(MOST_TURN / angle_step), _MOST_TURNS_EACH_WAY)
+    turns = min(round(_MOST_TURN / angle_step), _MOST_TURNS_EACH_WAY)
     origins = [carried(guess, offset[0], offset[1])[:, 0] + offset + centre for offset in offsets]
     around = [rows_around(fixed, origin[0], origin[1], reach) for origin in origins]
     weights = [np.log1p(fixed.room[rows] / (10 * expected.scatter**2)) for rows in around]
-    best, most = fit(offsets, centre, guess, fixed, expected, 4)
+    best, most = fit(offsets, centre, guess, fixed, expected, np.int64(4))
     most -= _cost(best, guess, expected)
     for turn in range(-turns, turns + 1):
-        angle = turn * MOST_TURN / max(turns, 1)
+        angle = turn * _MOST_TURN / max(turns, 1)
         cos, sin = math.cos(angle) - 1, math.sin(angle)
         votes[:] = 0
         for i, rows in enumerate(around):
             x = origins[i][0] + cos * offsets[i, 0] - sin * offsets[i, 1]
             y = origins[i][1] + sin * offsets[i, 0] + cos * offsets[i, 1]
             _vote(votes, fixed.xy, rows, weights[i], x - half * width, y - half * width, width)
-        for row, column in _peaks(votes):
+        for peak in _peaks(votes):
             start = guess.copy()
-            start[0, 0] += (column - half) * width
-            start[1, 0] += (row - half) * width
+            start[0, 0] += (peak[1] - half) * width
+            start[1, 0] += (peak[0] - half) * width
             start[0, 1] += cos
             start[0, 2] -= sin
             start[1, 1] += sin
             start[1, 2] += cos
-            motion, score = fit(offsets, centre, start, fixed, expected, 4)
+            if math.hypot(peak[0] - half, peak[1] - half) > half:  # Fewer peaks were found than looked for.
+                continue
+            motion, score = fit(offsets, centre, start, fixed, expected, np.int64(4))
             score -= _cost(motion, guess, expected)
             if score > most:
                 best, most = motion, score
@@ -178,35 +181,26 @@ def _vote(
 
 
 @kernel
-def _peaks(votes: np.ndarray) -> list[tuple[float, float]]:
-    """The centres of the heaviest blocks of four bins, since a peak may fall between bins."""
-    heaviest = [(0.0, 0, 0)] * _PEAKS_A_TURN
-    least = 0.0
+def _peaks(votes: np.ndarray) -> np.ndarray:
+    """The row and column of the heaviest blocks of four bins, since a peak may fall between bins."""
+    totals, places, lightest = np.zeros(_PEAKS_A_TURN), np.zeros((_PEAKS_A_TURN, 2)), 0
     for row in range(len(votes) - 1):
         for column in range(len(votes) - 1):
-            total = (
-                votes[row, column]
-                + votes[row, column + 1]
-                + votes[row + 1, column]
-                + votes[row + 1, column + 1]
-            )
-            if total > least:
-                place = 0
-                for other, (_, other_row, other_column) in enumerate(heaviest):
-                    if abs(other_row - row) <= 1 and abs(other_column - column) <= 1:
-                        place = other
-                if total > heaviest[place][0]:
-                    heaviest[place] = (np.float64(total), row, column)
-                    heaviest.sort()
-                    least = heaviest[0][0]
-    return [
-        (
-            row + (votes[row + 1, column] + votes[row + 1, column + 1]) / total,
-            column + (votes[row, column + 1] + votes[row + 1, column + 1]) / total,
-        )
-        for total, row, column in heaviest
-        if total > 0
-    ]
+            upper = votes[row + 1, column] + votes[row + 1, column + 1]
+            total = votes[row, column] + votes[row, column + 1] + upper
+            if total <= totals[lightest]:
+                continue
+            y, x = row + upper / total, column + (votes[row, column + 1] + votes[row + 1, column + 1]) / total
+            rival = lightest
+            for peak in range(_PEAKS_A_TURN):
+                if abs(places[peak, 0] - y) < 1 and abs(places[peak, 1] - x) < 1:
+                    rival = peak
+            if total > totals[rival]:
+                totals[rival], places[rival, 0], places[rival, 1] = total, y, x
+                for peak in range(_PEAKS_A_TURN):
+                    if totals[peak] < totals[lightest]:
+                        lightest = peak
+    return places
 
 
 @kernel
@@ -246,7 +240,7 @@ def grow(
 
     It follows a warp, and stops at a seam, where it is clearly worse than `scores`, and where it is no news.
     """
-    motion, score = fit(offsets_of(patches, seed), patches.centres[seed], start, fixed, expected, 2)
+    motion, score = fit(offsets_of(patches, seed), patches.centres[seed], start, fixed, expected, np.int64(2))
     taken, sheet, found = {seed}, [seed], [(motion, score)]
     front = [(-score, 0)]
     while front:
@@ -257,7 +251,7 @@ def grow(
                 continue
             centre, origin = patches.centres[patch], patches.centres[parent]
             offer = carried(found[place][0], centre[0] - origin[0], centre[1] - origin[1])
-            motion, score = fit(offsets_of(patches, patch), centre, offer, fixed, expected, 2)
+            motion, score = fit(offsets_of(patches, patch), centre, offer, fixed, expected, np.int64(2))
             is_news = scores[patch] <= 0 or not agree(motion, motions[patch], expected)
             if is_news and score > max(_RIVALRY * scores[patch], 1.0):
                 heapq.heappush(front, (-score, len(sheet)))

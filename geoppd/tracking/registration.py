@@ -127,7 +127,7 @@ def _tune(trial: _Trial, fixed: Pattern) -> tuple[int, Expectation]:
 
     def mean_score(expected: Expectation) -> float:
         return float(
-            np.mean([fit(*trial.patches[i], trial.motions[i], fixed, expected, 2)[1] for i in fitting])
+            np.mean([fit(*trial.patches[i], trial.motions[i], fixed, expected, np.int64(2))[1] for i in fitting])
         )
 
     expected = max(
