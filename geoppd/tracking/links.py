@@ -10,6 +10,7 @@ from scipy.spatial import KDTree
 
 from geoppd.base.errors import SettingError
 from geoppd.tracking.assignment import choose, others, probabilities
+from geoppd.tracking.mending import mend
 from geoppd.tracking.pattern import nearest_rows, pattern_of, room_of, tree_of
 from geoppd.tracking.prediction import predict
 from geoppd.tracking.registration import Doubt, Registration, register
@@ -22,6 +23,7 @@ _LEAST_SCATTER = 0.015
 _TAILS = (2, 3, 5, 10, 40)
 _CURVATURES = (0.0003, 0.001, 0.003, 0.009, 0.027)
 _MOST_ROUNDS, _SETTLED = 10, 0.001
+_MENDING_ROUNDS = 2, 5
 _SAMPLE = 5000
 _SURE, _RIVAL = 0.9, 0.1
 _SPACING_OF_LONE_POINTS = 5.0
@@ -178,6 +180,8 @@ class _Linker:
         for done in range(_MOST_ROUNDS):
             if done:
                 sides, variances, weights = self._predict(np.arange(count), self._best_curvature())
+            if done in _MENDING_ROUNDS:
+                self._mend(partners, sides, variances, weights)
             pairs = self._candidates(sides, variances, weights)
             chances = probabilities(pairs.moving, pairs.fixed, pairs.odds)
             chosen = choose(pairs.moving, pairs.fixed, chances)
@@ -198,6 +202,14 @@ class _Linker:
     def _predict(self, rows: np.ndarray, curvature: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         known = self.neighbours, self.motions, self.shifts, self.trust
         return predict(self.moving.xy, rows, *known, self.spread.scatter, curvature)
+
+    def _mend(self, partners: np.ndarray, sides: np.ndarray, variances: np.ndarray, weights: np.ndarray) -> None:
+        """Offer what `mend` finds as one more side."""
+        is_linked = self.trust > _SURE
+        is_spare = np.bincount(partners[is_linked], minlength=self.tree.n) == 0
+        spare, scatter = pattern_of(self.fixed.xy[is_spare], self.room[is_spare]), max(1.2 * self.spread.scatter, 0.04)
+        for point, motion in mend(self.moving.xy, self.neighbours, self.motions, is_linked, spare, scatter):
+            sides[point, -1], variances[point, -1], weights[point, -1] = motion, scatter**2 / 4, 1
 
     def _best_curvature(self) -> float:
         """The one with which links are best predicted from their neighbours."""

@@ -8,7 +8,8 @@ from geoppd.base.jit import kernel
 
 SIDES = 3
 """Beside a seam, a point may have moved with the neighbours on either side, so it gets a prediction for each."""
-_SIDE_NEIGHBOURS = 14
+_SIDE_NEIGHBOURS = 28
+_LEAST_CHANCE = 0.02
 _TERMS = 6
 
 
@@ -55,7 +56,7 @@ def predict(
                 variances[place, sides], chances[place, sides] = system[0, _TERMS + 2], support
                 sides, total = sides + 1, total + support
         for side in range(sides):
-            chances[place, side] /= total
+            chances[place, side] = max(chances[place, side] / total, _LEAST_CHANCE)
     return found, variances, chances
 
 

@@ -65,7 +65,7 @@ class _Trial:
     @property
     def margin(self) -> float:
         luck = max(
-            self.decoys.max(), _LEAST_SCORE - _LEAST_MARGIN, self.decoys.mean() + 3 * self.decoys.std()
+            1.1 * self.decoys.max(), _LEAST_SCORE - _LEAST_MARGIN, self.decoys.mean() + 3 * self.decoys.std()
         )
         return float(self.scores[0] - luck)
 
@@ -91,15 +91,15 @@ def register(xy: np.ndarray, fixed: Pattern, reach: float) -> Registration | Non
         if trials[-1].margin > _CLEAR_MARGIN:
             break
     trial, doubt = max(trials, key=lambda trial: trial.margin), None
-    if trial.margin < _LEAST_MARGIN:
+    if trials[0].is_lattice and trial.margin < _CLEAR_MARGIN:
+        trial, doubt = trials[0], Doubt.REGULAR
+    elif trial.margin < _LEAST_MARGIN:
         if min(len(xy), len(fixed.xy)) < FEW_POINTS:
             trial = max(trials, key=lambda trial: trial.scores[0])
             motion = trial.motions[0] if trial.scores[0] > -_LEAST_MARGIN else _STILL
             warp = Warp(trial.patches[0][1][None], motion[None])
             return Registration(warp, trial.expected, trial.members, Doubt.FEW_POINTS)
-        if not trials[0].is_lattice:
-            return None
-        trial, doubt = trials[0], Doubt.REGULAR
+        return None
     members, expected = _tune(trial, fixed)
     patches = _patches(xy, members)
     warp = _cover(patches, trial, fixed, expected, reach)
