@@ -89,14 +89,13 @@ def turnover(tracks: Tracks, *, zone: str | None = None, ax: Axes | None = None)
         ("not flown", table["not_flown"], _COLOURS[NOT_FLOWN]),
         ("visitors", table["visitors"], _COLOURS[VISITOR]),
     )
-    below = np.zeros(len(table))
+    below, ax.use_sticky_edges = np.zeros(len(table)), False
     for name, counts, colour in layers:
         if counts.any():
             ax.bar(table.index, counts, 0.6, bottom=below, color=colour, label=name)
             below = below + counts
     ax.bar(table.index, -table["lost"], 0.6, color=_COLOURS[LOST], label="lost")
     ax.axhline(0, color=INK, linewidth=0.6)
-    ax.use_sticky_edges = False
     ax.legend(frameon=False, loc="lower left", bbox_to_anchor=(0, 1), ncols=3, fontsize="small")
     ax.yaxis.set_major_locator(MaxNLocator(6, integer=True))
     ax.yaxis.set_major_formatter(lambda count, _: f"{abs(count):,.0f}")

@@ -36,7 +36,9 @@ def choose(first: np.ndarray, second: np.ndarray, chances: np.ndarray) -> np.nda
     while len(left):
         best = left[_is_first(first[left]) & _is_first(second[left])]
         is_chosen[best] = True
-        is_taken = np.isin(first[left], first[best], kind="table") | np.isin(second[left], second[best], kind="table")
+        is_taken = np.isin(first[left], first[best], kind="table") | np.isin(
+            second[left], second[best], kind="table"
+        )
         left = left[~is_taken]
     return np.flatnonzero(is_chosen)
 

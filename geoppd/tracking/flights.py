@@ -4,6 +4,7 @@ import math
 import os
 import warnings
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -98,13 +99,17 @@ def _read(source: LayerSource, number: int, date: Any, flown: LayerSource | None
         footprint = reproject(shapely.union_all(drawn.geometry.array), drawn.crs, crs)
     columns = pandas.DataFrame(objects.drop(columns=objects.geometry.name))
     columns.attrs = {}
-    title = next(
-        (title for title in ("class", *columns) if title in columns and column_key(str(title)) == "class"),
-        None,
-    )
+    title = _title(columns, "class")
     found = None if title is None else classes_in(as_names(columns[title]).to_frame("class"), record)
     classes = None if found is None else pandas.Series(found, columns.index)
-    return Flight(name, columns, xy, crs, footprint, record, _date_of(source, record, date), classes)
+    return Flight(name, columns, xy, crs, footprint, record, _date_of(source, record, columns, date), classes)
+
+
+def _title(columns: pandas.DataFrame, name: str) -> Any:
+    """The column of that name, in any letter case."""
+    return (
+        name if name in columns else next((each for each in columns if column_key(str(each)) == name), None)
+    )
 
 
 def _image_outline(record: DetectionRecord, crs: CRS | None) -> shapely.Geometry:
@@ -116,12 +121,20 @@ def _image_outline(record: DetectionRecord, crs: CRS | None) -> shapely.Geometry
     return reproject(outline, CRS.from_wkt(image.crs) if image.crs else None, crs)
 
 
-def _date_of(source: LayerSource, record: DetectionRecord | None, given: Any) -> str | None:
-    """As it was given, or recorded, or else as it stands in the name of the layer or of its image."""
+def _date_of(
+    source: LayerSource, record: DetectionRecord | None, columns: pandas.DataFrame, given: Any
+) -> str | None:
+    """As it was given, or recorded, or stands in a column, or else in the name of the layer or of its image."""
     if given is not None and (date := read_date(str(given).strip())):
         return date
     if record and record.survey.date:
         return record.survey.date
+    if (title := _title(columns, "date")) is not None and len(
+        cells := columns[title].dropna().astype(str).unique()
+    ) == 1:
+        with suppress(SettingError):  # Such as 1/2/2025, which the name may settle.
+            if date := read_date(cells[0].strip()):
+                return date
     file = split_layer_name(source)[0] if isinstance(source, str | os.PathLike) else Path()
     layer = split_layer_name(source)[1] if file.name else None
     # A folder's date comes last, since it may be the day on which all the flights were processed.

@@ -23,7 +23,7 @@ _LEAST_SCATTER = 0.015
 _TAILS = (2, 3, 5, 10, 40)
 _CURVATURES = (0.0003, 0.001, 0.003, 0.009, 0.027)
 _MOST_ROUNDS, _SETTLED = 10, 0.001
-_MENDING_ROUNDS = 2, 5
+_MENDING_ROUNDS = 2, 3, 5
 _SAMPLE = 5000
 _SURE, _RIVAL = 0.9, 0.1
 _SPACING_OF_LONE_POINTS = 5.0
@@ -86,9 +86,10 @@ def link(
 ) -> Links | None:
     """Register and link two patterns that are not empty. None if they do not match."""
     # Searches are several times quicker when neighbours lie together in memory.
-    nest_rows, point_rows = tree_of(nests.xy).indices, tree_of(flight.xy).indices
+    trees = tree_of(nests.xy), tree_of(flight.xy)
+    nest_rows, point_rows = (tree.indices for tree in trees)
     nests, flight = nests.take(nest_rows), flight.take(point_rows)
-    rooms = room_of(nests.xy), room_of(flight.xy)
+    rooms = [room_of(tree, tree.data[:: tree.n // _SAMPLE + 1]) for tree in trees]
     usual = [float(np.median(room[room > 0])) if room.any() else math.inf for room in rooms]
     spacing = math.sqrt(min(usual)) if min(usual) < math.inf else _SPACING_OF_LONE_POINTS
     # The sparser pattern is the one that moves, as more of its points have a partner.
@@ -97,7 +98,7 @@ def link(
         points._replace(xy=(points.xy - nests.xy[0]) / spacing)
         for points in ((nests, flight) if nests_move else (flight, nests))
     )
-    room = rooms[nests_move] / spacing**2
+    room = room_of(trees[nests_move], (flight if nests_move else nests).xy) / spacing**2
     room = np.clip(np.where(room > 0, room, 1), 0.01, 100)
     registration = register(moving.xy, pattern_of(fixed.xy, room), _reach(max_shift, spacing, in_metres))
     if registration is None:
@@ -191,7 +192,7 @@ class _Linker:
             self.motions = sides[np.arange(count), side]
             before, partners = partners, np.full(count, -1)
             partners[links.moving] = links.fixed
-            if done >= 3 and np.mean(partners != before) < _SETTLED:
+            if done >= 2 and np.mean(partners != before) < _SETTLED:
                 break
             self._learn_spread(pairs.squared, variances[pairs.moving, pairs.side], chances)
             self._learn_odds(links, chances[chosen])
@@ -203,11 +204,16 @@ class _Linker:
         known = self.neighbours, self.motions, self.shifts, self.trust
         return predict(self.moving.xy, rows, *known, self.spread.scatter, curvature)
 
-    def _mend(self, partners: np.ndarray, sides: np.ndarray, variances: np.ndarray, weights: np.ndarray) -> None:
+    def _mend(
+        self, partners: np.ndarray, sides: np.ndarray, variances: np.ndarray, weights: np.ndarray
+    ) -> None:
         """Offer what `mend` finds as one more side."""
         is_linked = self.trust > _SURE
         is_spare = np.bincount(partners[is_linked], minlength=self.tree.n) == 0
-        spare, scatter = pattern_of(self.fixed.xy[is_spare], self.room[is_spare]), max(1.2 * self.spread.scatter, 0.04)
+        spare, scatter = (
+            pattern_of(self.fixed.xy[is_spare], self.room[is_spare]),
+            max(1.2 * self.spread.scatter, 0.04),
+        )
         for point, motion in mend(self.moving.xy, self.neighbours, self.motions, is_linked, spare, scatter):
             sides[point, -1], variances[point, -1], weights[point, -1] = motion, scatter**2 / 4, 1
 

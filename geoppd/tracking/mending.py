@@ -10,8 +10,8 @@ from geoppd.tracking.pattern import Pattern
 
 _NEAR, _GROUP, _MOST_MEMBERS = 5.0, 6, 12
 _REACH = 5.0
-_SUSPICIOUS = 0.03
-_LEAST_SCORE = 5.0
+_SUSPICIOUS = 0.1
+_LEAST_SCORE = 4.0
 
 
 def mend(
@@ -23,20 +23,20 @@ def mend(
     scatter: float,
 ) -> Iterator[tuple[int, np.ndarray]]:
     """A new motion for each point of a group with oddly few links, if the group fits the `spare` points."""
-    alone = np.flatnonzero(~is_linked)
+    share, alone = is_linked.mean(), np.flatnonzero(~is_linked)
     around = neighbours[alone, :_MOST_MEMBERS]
     is_near = np.linalg.norm(xy[around] - xy[alone, None], axis=2) < _NEAR
     links = (is_linked[around] & is_near)[:, :_GROUP].sum(axis=1)
-    luck = bdtr(links, is_near[:, :_GROUP].sum(axis=1), is_linked.mean())
+    luck = bdtr(links, is_near[:, :_GROUP].sum(axis=1), share)
     is_member, is_done = is_near & ~is_linked[around], np.zeros(len(xy), bool)
     suspects = np.flatnonzero((luck < _SUSPICIOUS) & (is_member.sum(axis=1) >= 3))
-    for place in suspects[np.argsort(luck[suspects], kind="stable")][: 300 + len(xy) // 200]:
+    for place in suspects[np.argsort(luck[suspects], kind="stable")][: 300 + len(xy) // 400]:
         centre, members = alone[place], around[place, is_member[place]]
         if is_done[centre]:
             continue
         offsets = xy[members] - xy[centre]
         motion, score = search(offsets, xy[centre], motions[centre], spare, Expectation(scatter, 0.7), _REACH)
-        if score > _LEAST_SCORE:
+        if score > _LEAST_SCORE + 6 * (1 - share):  # The more points are spare, the more groups fit by luck.
             is_done[members] = True
             for point in around[place, is_near[place]]:
                 yield point, carried(motion, *(xy[point] - xy[centre]))

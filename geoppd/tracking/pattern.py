@@ -35,12 +35,12 @@ def nearest_rows(tree: KDTree, xy: np.ndarray, count: int) -> np.ndarray:
     return rows
 
 
-def room_of(xy: np.ndarray) -> np.ndarray:
-    """The area to each point, from the distance to its sixth neighbour. It is 0 where that is unknown."""
-    count = min(_NEIGHBOURS, len(xy) - 1)
+def room_of(tree: KDTree, xy: np.ndarray) -> np.ndarray:
+    """The area to some points of a tree, from the distance to the sixth neighbour. 0 where that is unknown."""
+    count = min(_NEIGHBOURS, tree.n - 1)
     if count < 1:
         return np.zeros(len(xy))
-    return math.pi * tree_of(xy).query(xy, [count + 1], workers=-1)[0][:, 0] ** 2 / count
+    return math.pi * tree.query(xy, [count + 1], workers=-1)[0][:, 0] ** 2 / count
 
 
 def pattern_of(xy: np.ndarray, room: np.ndarray) -> Pattern:

@@ -127,7 +127,9 @@ def _tune(trial: _Trial, fixed: Pattern) -> tuple[int, Expectation]:
 
     def mean_score(expected: Expectation) -> float:
         return float(
-            np.mean([fit(*trial.patches[i], trial.motions[i], fixed, expected, np.int64(2))[1] for i in fitting])
+            np.mean(
+                [fit(*trial.patches[i], trial.motions[i], fixed, expected, np.int64(2))[1] for i in fitting]
+            )
         )
 
     expected = max(
@@ -183,9 +185,10 @@ def _cover(patches: Patches, trial: _Trial, fixed: Pattern, expected: Expectatio
     for _ in range(3):
         poor = 0.6 * np.quantile(scores[scores > 0], 0.75)
         seeds = rng.permutation(np.flatnonzero((scores < poor) & ~searched))
+        seeds = seeds[np.argsort(scores[seeds] > poor / 2, kind="stable")]
         guesses = Warp(patches.centres[scores > 0], motions[scores > 0]).at(patches.centres[seeds])
         gaps = fixed_tree.query(patches.centres[seeds] + guesses[:, :, 0], distance_upper_bound=reach)[0]
-        failures_left, has_grown = (_POINTS_SEARCHED * 2 + len(patches.xy) // 100) // members, False
+        failures_left, has_grown = (_POINTS_SEARCHED * 2 + len(patches.xy) // 500) // members, False
         for seed, guess in zip(seeds[gaps < reach].tolist(), guesses[gaps < reach], strict=True):
             if scores[seed] >= poor or searched[seed]:
                 continue

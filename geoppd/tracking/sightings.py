@@ -122,6 +122,8 @@ def read_tracks(tracks: Tracks) -> geopandas.GeoDataFrame:
     name = "The data frame"
     if isinstance(tracks, str | os.PathLike):
         name, (tracks, record, _) = os.fspath(tracks), read_result(tracks)
+        if "ambiguous" in tracks and tracks["ambiguous"].dtype != bool:  # As CSV and KML hold it.
+            tracks["ambiguous"] = tracks["ambiguous"].astype(str).str.lower().isin(["true", "1"])
         tracks.attrs["geoppd"] = (record or {}).get("tracking", {})
     assert isinstance(tracks, geopandas.GeoDataFrame)
     if "flights" not in tracks.attrs.get("geoppd", {}) or not {"flight", "nest", "fate"} <= set(tracks):

@@ -2,8 +2,8 @@ from itertools import product
 
 import numpy as np
 import pytest
+from revisits import colony, distort, lattice, layer, link_f1, revisit
 from scipy.spatial import KDTree
-from tracking.revisits import colony, distort, lattice, layer, link_f1, revisit
 
 import geoppd
 from geoppd import GeoppdWarning, InputError

@@ -9,7 +9,7 @@ import shapely
 from affine import Affine
 from click.testing import CliRunner
 from matplotlib.figure import Figure
-from tracking.revisits import ORIGIN, UTM, colony, layer
+from revisits import ORIGIN, UTM, colony, layer
 
 import geoppd
 from geoppd import GeoppdWarning, InputError, OutputError, SettingError
@@ -167,6 +167,8 @@ def test_dates_come_from_names_and_set_the_order(season, tmp_path):
         tracks = geoppd.track(paths[::-1])
     assert tracks["id"].tolist() == np.concatenate(ROWS).tolist()
     assert tracks["date"].unique().tolist() == DATES
+    dated = [each.assign(Date=pandas.Timestamp(date)) for each, date in zip(season, DATES, strict=True)]
+    assert geoppd.track(dated)["date"].unique().tolist() == DATES
     with pytest.raises(SettingError, match="not oldest first"):
         geoppd.track([paths[1], paths[0], season[2]])
 
@@ -239,6 +241,14 @@ def test_the_command_writes_its_files_or_none(season, tmp_path, monkeypatch):
         nests("a.gpkg")
     with pytest.raises(OutputError, match="is an input"):
         geoppd.track(["a.gpkg", "b.gpkg"], output="b.gpkg", overwrite=True)
+
+
+def test_tracks_read_back_from_a_table(season, tmp_path):
+    tracks = geoppd.track(season, dates=DATES, output=tmp_path / "n.csv")
+    columns = ["nest", "first_date", "sightings", "fate", "ambiguous"]
+    assert (
+        nests(tmp_path / "n.csv")[columns].to_numpy().tolist() == nests(tracks)[columns].to_numpy().tolist()
+    )
 
 
 def test_the_command_takes_flights_with_no_points(season, tmp_path, monkeypatch):
