@@ -91,10 +91,11 @@ def register(xy: np.ndarray, fixed: Pattern, reach: float) -> Registration | Non
         if trials[-1].margin > _CLEAR_MARGIN:
             break
     trial, doubt = max(trials, key=lambda trial: trial.margin), None
-    if trials[0].is_lattice and trial.margin < _CLEAR_MARGIN:
+    is_few = min(len(xy), len(fixed.xy)) < FEW_POINTS
+    if not is_few and trials[0].is_lattice and trial.margin < _CLEAR_MARGIN:
         trial, doubt = trials[0], Doubt.REGULAR
     elif trial.margin < _LEAST_MARGIN:
-        if min(len(xy), len(fixed.xy)) < FEW_POINTS:
+        if is_few:
             trial = max(trials, key=lambda trial: trial.scores[0])
             motion = trial.motions[0] if trial.scores[0] > -_LEAST_MARGIN else _STILL
             warp = Warp(trial.patches[0][1][None], motion[None])
