@@ -1,6 +1,6 @@
-"""Start-up, memory, masked ground and a run of ten gigapixels.
+"""Start-up, masked ground, and memory as the image grows.
 
-    python benchmarks/scale.py SURVEYS SCRATCH [--parts start masked memory huge]
+    python benchmarks/scale.py SURVEYS SCRATCH [--parts start masked memory]
 
 SCRATCH is shared with speed.py. Nothing else should be running.
 """
@@ -9,13 +9,10 @@ import argparse
 import tempfile
 from pathlib import Path
 
-from mosaics import real_mosaic, repeated, simulated_mosaic
-from speed import PACKED, REAL_SIDE, SIMULATED_SIDE
-from timing import GEOPPD, detect, print_header, print_row, timed
+from mosaics import PACKED, REAL_SIDE, SIMULATED_SIDE, real_mosaic, repeated, simulated_mosaic
+from timing import GEOPPD, detect, keep_bytecode, print_header, print_row, timed
 
 SAMPLE = Path(__file__).parent.parent / "sample_data" / "colony.tif"
-# Five million objects of 15 px in ten gigapixels.
-HUGE_COVER = 0.083
 
 
 def start_up(output):
@@ -49,11 +46,12 @@ def main():
     )
     parser.add_argument("surveys", type=Path)
     parser.add_argument("scratch", type=Path)
-    parts = ["start", "masked", "memory", "huge"]
+    parts = ["start", "masked", "memory"]
     parser.add_argument("--parts", nargs="+", choices=parts, default=parts)
     arguments = parser.parse_args()
     scratch, output = arguments.scratch, arguments.scratch / "objects.gpkg"
     scratch.mkdir(parents=True, exist_ok=True)
+    keep_bytecode(scratch / "bytecode")
     if "start" in arguments.parts:
         start_up(output)
     print_header("Image", "Mpx", "Objects", "Seconds", "Mpx/s", "Seam pass", "Peak MB")
@@ -67,10 +65,6 @@ def main():
         tenfold = repeated(real, 2, 5), real.size_px, 10 * real.pixels, output
         report("chinstrap, ten times (VRT)", *tenfold)
         report("the same, one worker", *tenfold, "--workers", 1)
-    if "huge" in arguments.parts:
-        mosaic = simulated_mosaic(scratch, SIMULATED_SIDE, object_px=15, cover=HUGE_COVER)
-        report("simulated (VRT)", repeated(mosaic, 2, 2), mosaic.size_px, 4 * mosaic.pixels, output)
-        report("simulated (VRT)", repeated(mosaic, 10, 10), mosaic.size_px, 100 * mosaic.pixels, output)
 
 
 if __name__ == "__main__":

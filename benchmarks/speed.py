@@ -1,121 +1,123 @@
-"""The whole `geoppd detect` command against decoding alone and three blob detectors, on the same cores and pixels.
+"""The speed targets, as ratios of whole commands in one run.
 
-    python benchmarks/speed.py SURVEYS SCRATCH [--model FILE] [--parts real simulated flamingos]
+    python benchmarks/speed.py SURVEYS SCRATCH [--rows default sparse ...] [--rounds 3] [--shrink 4]
 
-SCRATCH takes about 4 GB of mosaics, which are kept for the next run. Nothing else should be running.
+SCRATCH takes about 4 GB of inputs, which are kept for the next run. Nothing else should be running.
 """
 
 import argparse
-import sys
-from functools import partial
+from collections.abc import Callable
+from functools import cache, partial
 from pathlib import Path
+from typing import NamedTuple
 
-import numpy as np
-import peers
-import pyogrio
-from mosaics import real_mosaic, simulated_mosaic
-from timing import detect, print_header, print_row, quickest_in_turns, seconds, timed
+import mosaics
+from contest import Contest
+from timing import GEOPPD, print_header, print_row, quickest_in_turns, timed
 
-import geoppd
-from geoppd.results.matching import accuracy
-from geoppd.simulation import Scene
-
-REAL_SIDE, SIMULATED_SIDE = 20_480, 10_240
-SPARSE, PACKED = 0.002, 0.2
-SCENES = (
-    {"object_px": 4, "cover": SPARSE},
-    {"object_px": 4, "cover": PACKED},
-    {"object_px": 15, "cover": SPARSE},
-    {"object_px": 15, "cover": PACKED},
-    {"object_px": 60, "cover": SPARSE},
-    {"object_px": 60, "cover": PACKED},
-    {"object_px": 15, "cover": PACKED, "striped": True},
-    {"object_px": 15, "cover": PACKED, "multispectral": True},
-)
+FLAMINGO_SIDE, BATCH_IMAGES = 8192, 1000
+# Five million objects of 15 px in ten gigapixels.
+HUGE_COVER, HUGE_COPIES = 0.083, 10
 
 
-def best_threshold(peer, mosaic):
-    """A peer's threshold is tuned on the very labels that it is scored against."""
-    grey, labels = peers.to_grey(mosaic.scene[:, :1024, :1024], mosaic.polarity), mosaic.labels
-    labels = labels[(labels < 1024).all(axis=1)]
+class Figure(NamedTuple):
+    """A `formula` of the results of some `runs`, and the bounds that it should keep within."""
 
-    def f1(threshold):
-        found = peers.DETECTORS[peer](grey, *mosaic.size_px, threshold)
-        return accuracy(found, labels, mosaic.match_px).f1 or 0
-
-    return max((0.06, 0.09, 0.12, 0.15, 0.18, 0.22), key=f1)
+    title: str
+    runs: tuple[str, ...]
+    least: float | None = None
+    most: float | None = None
+    formula: Callable[..., float] = lambda one, other: one.seconds / other.seconds
 
 
-def run_peer(peer, mosaic, scratch):
-    threshold, output = 0 if peer == "decode" else best_threshold(peer, mosaic), scratch / "peer.npy"
-    arguments = peer, mosaic.path, output, *mosaic.size_px, mosaic.polarity, threshold
-    timing = timed(sys.executable, peers.__file__, *arguments)
-    return timing.seconds, accuracy(np.load(output), mosaic.truth, mosaic.match_px).f1
+ROWS = {
+    "default": (
+        Figure("Default, real colony: times decoding", ("colony", "colony, decoding"), most=2.5),
+        Figure("The same: times as fast as OpenCV", ("colony, OpenCV", "colony"), least=1),
+    ),
+    "sparse": (
+        Figure("A colony on 5% of real ground: times decoding", ("sparse", "sparse, decoding"), most=1.5),
+        Figure("The same: times as fast as OpenCV", ("sparse, OpenCV", "sparse"), least=2),
+    ),
+    "taught": (Figure("A taught model: times decoding", ("colony, taught", "colony, decoding"), most=5),),
+    "flamingos": (
+        Figure("Touching flamingos: times as fast as `blob_dog`", ("flamingos, blob_dog", "flamingos"), 2),
+    ),
+    "contrast": (
+        Figure("`--evidence contrast`: times decoding", ("colony, contrast", "colony, decoding"), most=3),
+    ),
+    "batch": (
+        Figure("A batch of small images: seconds", ("batch",), most=10, formula=lambda run: run.seconds),
+        Figure("The same: times decoding the real colony", ("batch", "colony, decoding")),
+    ),
+    "seams": (
+        Figure(
+            "The seam pass on the huge mosaic: percent",
+            ("huge",),
+            most=5,
+            formula=lambda run: 100 * run.timing.summary["seam_seconds"] / run.seconds,
+        ),
+        Figure("The same: peak MB", ("huge",), most=1000, formula=lambda run: run.timing.peak_mb),
+    ),
+    "workers": (Figure("All workers against one: times as fast", ("colony, one worker", "colony"), 1.85),),
+}
 
 
-def run_geoppd(mosaic, scratch, *options, repeats=1):
-    output = scratch / "objects.gpkg"
-    timing = detect(
-        mosaic.path, None if "--model" in options else mosaic.size_px, output, *options, repeats=repeats
-    )
-    found = pyogrio.read_dataframe(output, columns=["x_px", "y_px"], read_geometry=False, use_arrow=True)
-    return timing.seconds, accuracy(found.to_numpy(), mosaic.truth, mosaic.match_px).f1
+def all_runs(contest, surveys, scratch, shrink):
+    """Each run by its name. It makes its inputs when it first needs them."""
+    real = partial(mosaics.real_mosaic, surveys, scratch, mosaics.REAL_SIDE // shrink)
+    colony, sparse = cache(real), cache(partial(real, mostly_empty=True))
+    flamingos = cache(partial(mosaics.flamingo_mosaic, scratch, FLAMINGO_SIDE // shrink))
 
+    def model():
+        # The time of detection does not depend on how long it was taught.
+        if not (path := scratch / "chinstrap.model").exists():
+            options = "--size", "9px", "16px", "--steps", 60, "-q"
+            timed(GEOPPD, "train", surveys / "chinstrap" / "train", "-o", path, *options)
+        return path
 
-def on_real_texture(mosaic, scratch, model, peer_names, rounds):
-    print_header(f"Chinstrap, {mosaic.pixels / 1e6:.0f} Mpx", "Seconds", "Times decoding", "F1")
-    quick = {
-        "decoding alone": partial(run_peer, "decode", mosaic, scratch),
-        "geoppd": partial(run_geoppd, mosaic, scratch),
-        "geoppd, one worker": partial(run_geoppd, mosaic, scratch, "--workers", 1),
-        "opencv_dog": partial(run_peer, "opencv_dog", mosaic, scratch),
+    def huge():
+        side, copies = mosaics.SIMULATED_SIDE // shrink, HUGE_COPIES
+        mosaic = mosaics.simulated_mosaic(scratch, side, object_px=15, cover=HUGE_COVER)
+        return contest.unscored(mosaics.repeated(mosaic, copies, copies), mosaic.size_px)
+
+    return {
+        "colony, decoding": lambda: contest.peer("decode", colony()),
+        "colony": lambda: contest.geoppd(colony()),
+        "colony, OpenCV": lambda: contest.peer("opencv_dog", colony()),
+        "colony, one worker": lambda: contest.geoppd(colony(), "--workers", 1),
+        "colony, taught": lambda: contest.geoppd(colony(), "--model", model()),
+        "colony, contrast": lambda: contest.geoppd(colony(), "--evidence", "contrast"),
+        "sparse, decoding": lambda: contest.peer("decode", sparse()),
+        "sparse": lambda: contest.geoppd(sparse()),
+        "sparse, OpenCV": lambda: contest.peer("opencv_dog", sparse()),
+        "flamingos": lambda: contest.geoppd(flamingos()),
+        "flamingos, blob_dog": lambda: contest.peer("blob_dog", flamingos()),
+        "batch": lambda: contest.batch(mosaics.small_images(scratch, BATCH_IMAGES // shrink**2)),
+        "huge": huge,
     }
-    slow = {"geoppd, contrast": partial(run_geoppd, mosaic, scratch, "--evidence", "contrast")}
-    if model:
-        slow["geoppd, trained model"] = partial(run_geoppd, mosaic, scratch, "--model", model)
-    slow |= {peer: partial(run_peer, peer, mosaic, scratch) for peer in peer_names if peer not in quick}
-    results = quickest_in_turns(quick, rounds=rounds) | quickest_in_turns(slow, rounds=1)
-    for name, (taken, f1) in results.items():
-        print_row(
-            name, f"{taken:.2f}", f"{taken / results['decoding alone'][0]:.2f}", f"{f1:.3f}" if f1 else ""
-        )
 
 
-def on_simulated_scenes(real, scratch, peer_names):
-    """The allowance is four times the real mosaic's time a pixel, and 10 microseconds an object."""
-    per_pixel = run_geoppd(real, scratch, repeats=2)[0] / real.pixels
-    title = f"{SIMULATED_SIDE**2 / 1e6:.0f} Mpx: seconds (F1)"
-    print_header(title, "Objects", "Allowance", "geoppd", "decoding", *peer_names)
-    for traits in SCENES:
-        mosaic = simulated_mosaic(scratch, SIMULATED_SIDE, **traits)
-        (taken, f1), objects = run_geoppd(mosaic, scratch, repeats=2), len(mosaic.truth)
-        print_row(
-            mosaic.name,
-            f"{objects:,}",
-            f"{4 * per_pixel * mosaic.pixels + 10e-6 * objects:.1f}",
-            f"{taken:.1f} ({f1:.3f})",
-            f"{run_peer('decode', mosaic, scratch)[0]:.1f}",
-            *("{:.1f} ({:.3f})".format(*run_peer(peer, mosaic, scratch)) for peer in peer_names),
-        )
+def warm_up(contest, scratch):
+    """Compile the modules and kernels, so that no timed command does."""
+    small = mosaics.flamingo_mosaic(scratch, 1024)
+    contest.geoppd(small)
+    contest.geoppd(small, "--evidence", "contrast")
+    contest.batch(mosaics.small_images(scratch, 4))
+    contest.peer("opencv_dog", small)
 
 
-def on_flamingos():
-    """Warm calls from Python, on an array."""
-    image, birds = Scene(width=1024, height=1024, count=10_800).arrays()
-    options = {"resolution": "10cm", "size": ("30cm", "80cm"), "polarity": "bright"}
-    grey = peers.to_grey(image, "bright")
-    calls = {
-        "geoppd": lambda: geoppd.detect(image[:3], **options)[["x_px", "y_px"]].to_numpy(),
-        "geoppd, contrast": lambda: geoppd.detect(image[:3], evidence="contrast", **options)[
-            ["x_px", "y_px"]
-        ].to_numpy(),
-        "blob_log": lambda: peers.blob_log(grey, 3, 8, 0.1),
-    }
-    print_header("10,800 flamingos, 1 Mpx", "Seconds", "F1")
-    times = quickest_in_turns({name: partial(seconds, call) for name, call in calls.items()}, rounds=15)
-    for name, call in calls.items():
-        f1 = accuracy(call(), birds[:, :2], 3).f1
-        print_row(name, f"{times[name]:.3f}", f"{f1:.4f}")
+def print_tables(results, figures):
+    print_header("Command", "Seconds", "CPU seconds", "Peak MB", "F1")
+    for name, (timing, f1) in results.items():
+        times = f"{timing.seconds:.2f}", f"{timing.cpu_seconds:.2f}"
+        print_row(name, *times, f"{timing.peak_mb:.0f}", f"{f1:.3f}" if f1 else "")
+    print_header("Case", "Measured", "Target", "Met")
+    for title, runs, least, most, formula in figures:
+        value = formula(*(results[name] for name in runs))
+        target = f"at least {least}" if least else f"at most {most}" if most else ""
+        is_met = (least or value) <= value <= (most or value)
+        print_row(title, f"{value:.3g}", target, ("yes" if is_met else "no") if target else "")
 
 
 def main():
@@ -124,21 +126,22 @@ def main():
     )
     parser.add_argument("surveys", type=Path)
     parser.add_argument("scratch", type=Path)
-    parser.add_argument("--model", help="a model trained on the chinstrap set")
-    parts = ["real", "simulated", "flamingos"]
-    parser.add_argument("--parts", nargs="+", choices=parts, default=parts)
-    names = list(reversed(peers.DETECTORS))
-    parser.add_argument("--peers", nargs="*", choices=names, default=names)
-    parser.add_argument("--rounds", type=int, default=5, help="of the quick commands on the real mosaic")
-    arguments = parser.parse_args()
-    arguments.scratch.mkdir(parents=True, exist_ok=True)
-    real = real_mosaic(arguments.surveys, arguments.scratch, REAL_SIDE)
-    if "real" in arguments.parts:
-        on_real_texture(real, arguments.scratch, arguments.model, arguments.peers, arguments.rounds)
-    if "simulated" in arguments.parts:
-        on_simulated_scenes(real, arguments.scratch, arguments.peers)
-    if "flamingos" in arguments.parts:
-        on_flamingos()
+    parser.add_argument("--rows", nargs="+", choices=list(ROWS), default=list(ROWS))
+    parser.add_argument(
+        "--rounds", type=int, default=1, help="the quickest counts; the huge mosaic runs once"
+    )
+    parser.add_argument("--shrink", type=int, default=1, help="divide the inputs' sides by this, for a trial")
+    given = parser.parse_args()
+    contest, figures = Contest(given.scratch), [figure for row in given.rows for figure in ROWS[row]]
+    needed = {name for figure in figures for name in figure.runs}
+    runs = all_runs(contest, given.surveys, given.scratch, given.shrink)
+    warm_up(contest, given.scratch)
+    results = quickest_in_turns(
+        {name: runs[name] for name in runs if name in needed - {"huge"}}, given.rounds
+    )
+    if "huge" in needed:
+        results["huge"] = runs["huge"]()
+    print_tables(results, figures)
 
 
 if __name__ == "__main__":

@@ -13,7 +13,9 @@ GEOPPD = Path(sys.executable).with_name("geoppd")
 
 class Timing(NamedTuple):
     seconds: float
+    cpu_seconds: float
     peak_mb: float
+    """Of the largest process."""
     stdout: str
 
     @property
@@ -26,12 +28,19 @@ def timed(*command, repeats=1, environment=None):
     return min(_run([str(part) for part in command], environment or {}) for _ in range(repeats))
 
 
+def keep_bytecode(folder):
+    """Let commands start from compiled modules, as after `pip install`, even where the environment has none."""
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+    os.environ.setdefault("PYTHONPYCACHEPREFIX", str(folder.absolute()))
+
+
 def _run(command, environment):
     # A child's peak memory starts from its parent's, so a small process stands in between.
     launcher = (
         "import resource, subprocess, sys, time; start = time.perf_counter(); "
         "subprocess.run(sys.argv[1:], check=True); "
-        "print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1024)"
+        "used = resource.getrusage(resource.RUSAGE_CHILDREN); "
+        "print(time.perf_counter() - start, used.ru_utime + used.ru_stime, used.ru_maxrss / 1024)"
     )
     output = subprocess.check_output(
         [sys.executable, "-c", launcher, *command], text=True, env=os.environ | environment
