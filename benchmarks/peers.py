@@ -11,6 +11,7 @@ import pyexpat  # noqa: F401  (before rasterio: see geoppd/__init__.py)
 import sys
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
+from multiprocessing import get_context
 
 import numpy as np
 import rasterio
@@ -74,7 +75,7 @@ def main(peer, image, output, width, length, polarity, threshold):
             for left in range(0, dataset.width, columns)
         ]
     job = partial(_in_tile, peer, image, float(width), float(length), polarity, float(threshold))
-    with ProcessPoolExecutor(os.cpu_count()) as pool:
+    with ProcessPoolExecutor(os.process_cpu_count(), get_context("fork")) as pool:
         np.save(output, np.concatenate(list(pool.map(job, windows))))
 
 

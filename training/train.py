@@ -61,12 +61,7 @@ def train(options: argparse.Namespace) -> Model:
     sources["simulated"] = 1 - sum(sources.values())
 
     model = Model()
-    optimisers = [
-        torch.optim.Muon(model.matrices.values(), lr=options.rate, weight_decay=0.025),
-        torch.optim.AdamW(
-            [*model.biases.values(), *model.head.parameters()], options.rate / 3, weight_decay=0
-        ),
-    ]
+    optimisers = model.optimisers(options.rate)
     is_sparse = np.array([len(objects) < 8 for _, objects, _ in scenes])
     errors, start, checkpoint = 0.3 * is_sparse, 0, options.work / f"{options.name}.pt"
     if checkpoint.exists():

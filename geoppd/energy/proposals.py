@@ -12,7 +12,7 @@ from geoppd.energy.mass import take_units
 from geoppd.network import outputs
 from geoppd.network.channels import Hints, channels, occupied
 from geoppd.network.layers import LATTICE, OBJECT_PX
-from geoppd.network.runtime import Network
+from geoppd.network.runtime import Network, Sight
 
 MARGIN = 16
 """Working pixels of context around a block."""
@@ -88,12 +88,8 @@ class ProposalEvidence(Evidence):
         if any(spare := [-side % LATTICE for side in planes.shape[1:]]):
             planes = np.pad(planes, [(0, 0), (0, spare[0]), (0, spare[1])], constant_values=np.nan)
         sight = self.network.look(channels(planes, self.hints))
-        x, y, mass = take_units(sight.density, _REACH, _SPREAD, _LEAST_DENSITY)
-        ys, xs, around = y.astype(int), x.astype(int), np.mgrid[-1:2, -1:2].reshape(2, -1, 1)
-        heat = sight.heat.take((ys + around[0]) * sight.heat.shape[1] + xs + around[1], mode="clip").max(
-            axis=0
-        )
-        strength, x, y = np.sqrt(mass * heat), outputs.CELL * x, outputs.CELL * y
+        x, y, strength = units_in(sight)
+        ys, xs = (y // outputs.CELL).astype(int), (x // outputs.CELL).astype(int)
         kept = (strength > self.threshold) & ~np.isnan(planes[0, y.astype(int), x.astype(int)])
         return x[kept], y[kept], strength[kept], sight.outputs_at(ys[kept], xs[kept]).astype(float)
 
@@ -104,6 +100,13 @@ class ProposalEvidence(Evidence):
             np.exp(np.clip(radius + sign * stretch, 0, math.log(self.longest / 2))) for sign in (1, -1)
         )
         return {"major": major, "minor": minor, "angle": np.arctan2(sin, cos) / 2 % math.pi}
+
+
+def units_in(sight: Sight) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    x, y, mass = take_units(sight.density, _REACH, _SPREAD, _LEAST_DENSITY)
+    ys, xs, around = y.astype(int), x.astype(int), np.mgrid[-1:2, -1:2].reshape(2, -1, 1)
+    heat = sight.heat.take((ys + around[0]) * sight.heat.shape[1] + xs + around[1], mode="clip").max(axis=0)
+    return outputs.CELL * x, outputs.CELL * y, np.sqrt(mass * heat)
 
 
 def _classes(logits: np.ndarray) -> dict[str, np.ndarray]:

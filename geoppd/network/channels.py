@@ -48,7 +48,7 @@ class Hints(NamedTuple):
 
 
 def channels(planes: np.ndarray, hints: Hints) -> np.ndarray:
-    """The network's input, as (CHANNELS, rows / 2, columns / 2) bytes.
+    """The network's input, as (CHANNELS, rows / 2, columns / 2) bytes. A cell's lie together in memory.
 
     Parameters
     ----------
@@ -57,10 +57,11 @@ def channels(planes: np.ndarray, hints: Hints) -> np.ndarray:
         bands. Rows and columns are multiples of 8.
     """
     planes = np.ascontiguousarray(planes, np.float32)
-    out = np.full((CHANNELS, planes.shape[1] // 2, planes.shape[2] // 2), ZERO, np.uint8)
-    _fill(planes, _FAINT_SHARE * hints.is_light, float(hints.grey_level), out)
-    out[_ELONGATION] = ZERO + round(STEPS * min(1.5 * math.log(hints.elongation / 2), 2))
-    return out
+    elongation = ZERO + round(STEPS * min(1.5 * math.log(hints.elongation / 2), 2))
+    cells = np.empty((planes.shape[1] // 2, planes.shape[2] // 2, CHANNELS), np.uint8)
+    levels, gains = _surroundings(planes, _FAINT_SHARE * hints.is_light, float(hints.grey_level))
+    _fill(planes, levels, gains, elongation, cells.reshape(len(cells), -1).view("<u4"))
+    return cells.transpose(2, 0, 1)
 
 
 def occupied(valid: np.ndarray, lattice: int) -> list[slice]:
@@ -70,7 +71,9 @@ def occupied(valid: np.ndarray, lattice: int) -> list[slice]:
 
 
 @kernel
-def _fill(planes: np.ndarray, faint_share: float, grey_level: float, out: np.ndarray) -> None:
+def _surroundings(planes: np.ndarray, faint_share: float, grey_level: float) -> tuple[np.ndarray, np.ndarray]:
+    """The level and the gain for near brightness, wide brightness and each colour, by row of squares and by cell."""
+    levels, gains = np.empty((2, len(planes) + 1, planes.shape[1] // _SQUARE, planes.shape[2] // 2), np.float32)
     count, mean, scatter = _squares(planes[0])
     wide_mean, wide_variance = _pooled(count, mean, scatter, _WIDE)
     near_mean, near_variance = _pooled(count, mean, scatter, _NEAR)
@@ -78,18 +81,19 @@ def _fill(planes: np.ndarray, faint_share: float, grey_level: float, out: np.nda
     faint_share += 2e-5
     floor = (faint_share * wide_mean) ** 2 + (grey_level**2 + 1e-30)
     near_floor = (faint_share * near_mean) ** 2 + 0.002 * wide_variance + (grey_level**2 + 1e-30)
-    _standardise(planes[0], near_mean, near_variance + near_floor, out[:4])
-    _standardise(planes[0], wide_mean, wide_variance + floor, out[4:8])
-    for index in range(1, len(planes)):
-        count, mean, scatter = _squares(planes[index])
-        mean, variance = _pooled(count, mean, scatter, _WIDE)
-        # Colour that varies far less than brightness is the camera's, and not the ground's.
-        variance = variance + 0.05 * wide_variance + 0.5 * floor
-        _standardise(planes[index], mean, variance, out[_COLOUR + index - 1 : _COLOUR + index])
-    for y in range(out.shape[1]):
-        source, target = planes[0, 2 * y], out[VALID, y]
-        for x in range(len(target)):
-            target[x] = ZERO + STEPS if abs(source[2 * x]) < _LARGEST else ZERO
+    for index in range(len(levels)):
+        if index == 0:
+            mean, variance = near_mean, near_variance + near_floor
+        elif index == 1:
+            mean, variance = wide_mean, wide_variance + floor
+        else:
+            count, mean, scatter = _squares(planes[index - 1])
+            mean, own_variance = _pooled(count, mean, scatter, _WIDE)
+            # Colour that varies far less than brightness is the camera's, and not the ground's.
+            variance = own_variance + 0.05 * wide_variance + 0.5 * floor
+        _widen(mean, levels[index])
+        _widen(1 / np.sqrt(variance), gains[index])
+    return levels, gains
 
 
 @kernel
@@ -159,10 +163,9 @@ def smooth(cells: np.ndarray, taps: np.ndarray) -> np.ndarray:
 
 
 @kernel
-def _widen(squares: np.ndarray) -> np.ndarray:
+def _widen(squares: np.ndarray, widened: np.ndarray) -> None:
     """Interpolate each row of squares to one value for each column of cells."""
     rows, columns = squares.shape
-    widened = np.empty((rows, 4 * columns), np.float32)
     for row in range(rows):
         source, target = squares[row], widened[row]
         target[0] = target[1] = source[0]
@@ -171,38 +174,66 @@ def _widen(squares: np.ndarray) -> np.ndarray:
             left, rise = np.float32(source[column]), np.float32(source[column + 1] - source[column])
             for x in range(4):
                 target[4 * column + 2 + x] = left + rise * np.float32((x + 0.5) / 4)
-    return widened
 
 
 @kernel
-def _byte(value: np.float32, level: np.float32, gain: np.float32) -> np.uint8:
+def _byte(value: np.float32, level: np.float32, gain: np.float32) -> np.uint32:
     """The standard score, softly limited to 4 so that a glint does not swamp its neighbours."""
     score = (value - level) * gain
     limited = score / (np.float32(1) + np.float32(0.25) * abs(score))
     limited = limited if abs(value) < _LARGEST else np.float32(0)
-    return np.uint8(np.int32(np.float32(ZERO + 0.5) + np.float32(STEPS) * limited))
+    return np.uint32(np.int32(np.float32(ZERO + 0.5) + np.float32(STEPS) * limited))
 
 
 @kernel
-def _standardise(plane: np.ndarray, mean: np.ndarray, variance: np.ndarray, out: np.ndarray) -> None:
-    """Write each cell's four pixels to four channels, or their mean to one."""
-    levels, gains = _widen(mean), _widen(1 / np.sqrt(variance))
-    level, gain = np.empty(out.shape[2], np.float32), np.empty(out.shape[2], np.float32)
-    for y in range(out.shape[1]):
-        above, below = max((y - 2) // 4, 0), min((y + 2) // 4, len(mean) - 1)
+def _fill(planes: np.ndarray, levels: np.ndarray, gains: np.ndarray, elongation: int, out: np.ndarray) -> None:
+    """Write each cell's sixteen bytes as four words, which a processor can interleave many at a time."""
+    width, zeros = levels.shape[2], ZERO * 0x01010101
+    words = np.empty((4, width), np.uint32)
+    level, gain = np.empty(width, np.float32), np.empty(width, np.float32)
+    for y in range(len(out)):
+        above, below = max((y - 2) // 4, 0), min((y + 2) // 4, levels.shape[1] - 1)
         share = np.float32(((y - 2) % 4 + 0.5) / 4)
-        for wide, line in ((levels, level), (gains, gain)):
-            upper, lower = wide[above], wide[below]
-            for x in range(len(line)):
-                line[x] = upper[x] + share * (lower[x] - upper[x])
-        if len(out) == 1:
-            upper, lower, target = plane[2 * y], plane[2 * y + 1], out[0, y]
-            for x in range(len(level)):
-                total = (upper[2 * x] + upper[2 * x + 1]) + (lower[2 * x] + lower[2 * x + 1])
-                target[x] = _byte(np.float32(0.25) * total, level[x], gain[x])
-        else:
-            for row in range(2):
-                source, even, odd = plane[2 * y + row], out[2 * row, y], out[2 * row + 1, y]
-                for x in range(len(level)):
-                    even[x] = _byte(source[2 * x], level[x], gain[x])
-                    odd[x] = _byte(source[2 * x + 1], level[x], gain[x])
+        for x in range(width):
+            valid = STEPS if abs(planes[0, 2 * y, np.uint64(2 * x)]) < _LARGEST else 0
+            words[2, x] = zeros
+            words[3, x] = zeros + (valid << 8 * (VALID % 4)) + (elongation - ZERO << 8 * (_ELONGATION % 4))
+        for index in range(len(levels)):
+            for x in range(width):
+                level[x] = levels[index, above, x] + share * (levels[index, below, x] - levels[index, above, x])
+                gain[x] = gains[index, above, x] + share * (gains[index, below, x] - gains[index, above, x])
+            upper, lower = planes[max(index - 1, 0), 2 * y], planes[max(index - 1, 0), 2 * y + 1]
+            if index < 2:
+                _four_pixels(upper, lower, level, gain, words[index])
+            else:
+                channel = _COLOUR + index - 2
+                _mean_pixel(upper, lower, level, gain, words[channel // 4], np.uint32(8 * (channel % 4)))
+        for x in range(width):
+            for word in range(4):
+                out[y, np.uint64(4 * x + word)] = words[word, x]
+
+
+@kernel
+def _four_pixels(
+    upper: np.ndarray, lower: np.ndarray, level: np.ndarray, gain: np.ndarray, words: np.ndarray
+) -> None:
+    for x in range(len(words)):
+        left, right = np.uint64(2 * x), np.uint64(2 * x + 1)
+        words[x] = (
+            _byte(upper[left], level[x], gain[x])
+            | _byte(upper[right], level[x], gain[x]) << 8
+            | _byte(lower[left], level[x], gain[x]) << 16
+            | _byte(lower[right], level[x], gain[x]) << 24
+        )
+
+
+@kernel
+def _mean_pixel(
+    upper: np.ndarray, lower: np.ndarray, level: np.ndarray, gain: np.ndarray, words: np.ndarray, shift: np.uint32
+) -> None:
+    """Replace the byte of each word that is at `shift`, and was `ZERO`."""
+    place = np.uint32(1 << shift)
+    for x in range(len(words)):
+        left, right = np.uint64(2 * x), np.uint64(2 * x + 1)
+        total = (upper[left] + upper[right]) + (lower[left] + lower[right])
+        words[x] += (_byte(np.float32(0.25) * total, level[x], gain[x]) - ZERO) * place

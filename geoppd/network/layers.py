@@ -63,3 +63,14 @@ def features[Map](arithmetic: Arithmetic[Map], channels: Map) -> Map:
     context = through(eighth, "to_sixteenth", "sixteenth", "surroundings")
     context = through(arithmetic.merge(eighth, context), "merged_eighth", "from_eighth")
     return through(arithmetic.merge(quarter, context), "merged_quarter", "features")
+
+
+SCREEN_LAYERS = {
+    "quarter": Layer(CHANNELS, 32, stride=2),
+    "eighth": Layer(32, 32, stride=2),
+    "near": Layer(32, 32),
+    "further": Layer(32, 32),
+}
+"""A chain with a tenth of the work. Its head says of each square of 8 x 8 pixels whether the bundled network would
+find anything there."""
+SCREEN_SQUARE = 8

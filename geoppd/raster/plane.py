@@ -23,6 +23,7 @@ _CHUNK_PIXELS = 512 * 1024
 _TILED_CACHE_BYTES = 96 << 20
 # A working pixel is masked when more than this part of it is, and is otherwise the mean of the rest.
 _MAX_MASKED_SHARE = 0.4
+_AS_IT_IS = np.ones((1, 1), np.float32)
 
 
 class _Chunk(NamedTuple):
@@ -73,22 +74,11 @@ class WorkingGrid:
         if inside.is_empty:
             return self._blank(window)
         if self.step == (self._bin_x, self._bin_y):
-            values = self._read_binned(inside)
+            values, weights, _ = self._read_binned(inside)
+            if weights is not None:
+                values = _mix_and_bin(values, weights, 1, 1)
         else:
-            rows, row_weights = _taps(
-                inside.top, inside.bottom, self.step[1] / self._bin_y, self._binned.bottom
-            )
-            columns, column_weights = _taps(
-                inside.left, inside.right, self.step[0] / self._bin_x, self._binned.right
-            )
-            source = Window(int(rows.min()), int(columns.min()), int(rows.max()) + 1, int(columns.max()) + 1)
-            rows, columns = (rows - source.top).astype(np.uint32), (columns - source.left).astype(np.uint32)
-            binned, taps = self._read_binned(source), (rows, row_weights, columns, column_weights)
-            if (is_masked := np.isnan(binned[:1])).any():
-                values = _resample(np.nan_to_num(binned, copy=False), *taps)
-                _discount(values, _resample(is_masked.astype(np.float32), *taps)[0])
-            else:
-                values = _resample(binned, *taps)
+            values = self._read_resampled(inside)
         if inside == window:
             return values
         planes = self._blank(window)
@@ -121,16 +111,36 @@ class WorkingGrid:
     def _blank(self, window: Window) -> np.ndarray:
         return np.full((len(self.weights), *window.shape), np.nan, np.float32)
 
-    def _read_binned(self, window: Window) -> np.ndarray:
-        planes = np.empty((len(self.weights), *window.shape), np.float32)
-        chunks = list(window.cells(*self._chunk_shape))
-        for chunk, kept in zip(chunks, self._chunks.values(chunks, self._decode), strict=True):
-            shared = chunk.intersection(window)
-            values = np.nan if kept.planes is None else kept.planes[:, *shared.slices_in(chunk)]
-            if not kept.is_mixed:
-                values = _mix_and_bin(np.ascontiguousarray(values), self.weights, 1, 1)
-            planes[:, *shared.slices_in(window)] = values
+    def _read_resampled(self, window: Window) -> np.ndarray:
+        (top, bottom), *rows = _taps(window.top, window.bottom, self.step[1] / self._bin_y, self._binned.bottom)
+        (left, right), *columns = _taps(
+            window.left, window.right, self.step[0] / self._bin_x, self._binned.right
+        )
+        values, weights, may_be_masked = self._read_binned(Window(top, left, bottom, right))
+        if weights is None:
+            weights = np.eye(len(values), dtype=np.float32)
+        if not (may_be_masked and (is_masked := np.isnan(values[:1])).any()):
+            return _mix_and_resample(values, weights, *rows, *columns)
+        np.copyto(values, 0, where=is_masked)
+        planes = _mix_and_resample(values, weights, *rows, *columns)
+        _discount(planes, _mix_and_resample(is_masked.view(np.uint8), _AS_IT_IS, *rows, *columns)[0])
         return planes
+
+    def _read_binned(self, window: Window) -> tuple[np.ndarray, np.ndarray | None, bool]:
+        """Planes, or else bands and the weights that are still to mix them; and whether any may be NaN."""
+        cells = list(window.cells(*self._chunk_shape))
+        chunks = self._chunks.values(cells, self._decode)
+        is_mixed = any(chunk.is_mixed for chunk in chunks)
+        depth, dtype = (len(self.weights), np.float32) if is_mixed else (self.weights.shape[1], self.raster.dtype)
+        whole = np.empty((depth, *window.shape), dtype)
+        for cell, chunk in zip(cells, chunks, strict=True):
+            shared = cell.intersection(window)
+            values = np.nan if chunk.planes is None else chunk.planes[:, *shared.slices_in(cell)]
+            if is_mixed and not chunk.is_mixed:
+                values = _mix_and_bin(np.ascontiguousarray(values), self.weights, 1, 1)
+            whole[:, *shared.slices_in(window)] = values
+        may_be_masked = any(chunk.planes is None or chunk.valid is not None for chunk in chunks)
+        return whole, None if is_mixed else self.weights, may_be_masked
 
     def _decode(self, chunk: Window) -> _Chunk:
         bin_y, bin_x = self._bin_y, self._bin_x
@@ -145,7 +155,7 @@ class WorkingGrid:
         if not valid.any():
             return _Chunk(None)
         planes = _mix_and_bin(values * valid, self.weights, bin_y, bin_x)
-        masked = _mix_and_bin((~valid).view(np.uint8)[None], np.ones((1, 1), np.float32), bin_y, bin_x)
+        masked = _mix_and_bin((~valid).view(np.uint8)[None], _AS_IT_IS, bin_y, bin_x)
         _discount(planes, masked[0])
         return _Chunk(planes, zlib.compress(np.packbits(valid, axis=1).tobytes(), 1))
 
@@ -160,15 +170,19 @@ def _round_up(value: int, multiple: int) -> int:
 
 
 @lru_cache(maxsize=256)
-def _taps(start: int, stop: int, ratio: float, size: int) -> tuple[np.ndarray, np.ndarray]:
-    """The three source pixels under each output pixel and their shares: area averaging, or linear if enlarging."""
+def _taps(start: int, stop: int, ratio: float, size: int) -> tuple[tuple[int, int], np.ndarray, np.ndarray]:
+    """The range of source pixels, and the three in it under each output pixel with their shares.
+
+    That is area averaging, or linear interpolation if enlarging.
+    """
     centre = (np.arange(start, stop) + 0.5) * ratio
     half = max(ratio, 1.0) / 2
     pixels = np.floor(centre - half) + np.arange(3)[:, None]
     shares = (np.minimum(pixels + 1, centre + half) - np.maximum(pixels, centre - half)).clip(0) / (2 * half)
     # A pixel with no share must not spread its NaN.
-    pixels = np.where(shares > 0, pixels, np.floor(centre))
-    return pixels.clip(0, size - 1).astype(np.int64), shares.astype(np.float32)
+    pixels = np.where(shares > 0, pixels, np.floor(centre)).clip(0, size - 1)
+    first, last = int(pixels.min()), int(pixels.max())
+    return (first, last + 1), (pixels - first).astype(np.uint32), shares.astype(np.float32)
 
 
 @kernel
@@ -205,30 +219,47 @@ def _mix_and_bin(values: np.ndarray, weights: np.ndarray, bin_y: int, bin_x: int
 
 
 @kernel
-def _resample(
-    source: np.ndarray,
+def _mix_and_resample(
+    values: np.ndarray,
+    weights: np.ndarray,
     rows: np.ndarray,
     row_shares: np.ndarray,
     columns: np.ndarray,
     column_shares: np.ndarray,
 ) -> np.ndarray:
-    planes = np.empty((len(source), rows.shape[1], columns.shape[1]), np.float32)
-    line = np.empty(source.shape[2], np.float32)
-    for plane in range(len(source)):
-        for y in range(rows.shape[1]):
-            above, middle, below = (
-                source[plane, rows[0, y]],
-                source[plane, rows[1, y]],
-                source[plane, rows[2, y]],
-            )
+    """Rows are mixed as they are needed, into a ring that stays in the processor's cache."""
+    height, width = rows.shape[1], values.shape[2]
+    planes = np.empty((len(weights), height, columns.shape[1]), np.float32)
+    ring, lines = np.empty((4, width), np.float32), np.zeros((4, width), np.float32)
+    for plane in range(len(weights)):
+        mixed = 0
+        for y in range(height):
+            while mixed <= max(rows[0, y], rows[1, y], rows[2, y]):
+                line = ring[mixed % 4]
+                for x in range(width):
+                    line[x] = 0
+                for band in range(len(values)):
+                    weight, source = weights[plane, band], values[band, mixed]
+                    if weight != 0:
+                        for x in range(width):
+                            line[x] += weight * np.float32(source[x])
+                mixed += 1
+            above, middle, below = ring[rows[0, y] % 4], ring[rows[1, y] % 4], ring[rows[2, y] % 4]
+            line = lines[y % 4]
             a, b, c = row_shares[0, y], row_shares[1, y], row_shares[2, y]
-            for x in range(len(line)):
+            for x in range(width):
                 line[x] = a * above[x] + b * middle[x] + c * below[x]
-            out = planes[plane, y]
-            for x in range(len(out)):
-                out[x] = (
-                    column_shares[0, x] * line[columns[0, x]]
-                    + column_shares[1, x] * line[columns[1, x]]
-                    + column_shares[2, x] * line[columns[2, x]]
-                )
+            if y % 4 == 3 or y == height - 1:
+                _resample_lines(lines, columns, column_shares, planes[plane, y - y % 4 : y + 1])
     return planes
+
+
+@kernel
+def _resample_lines(lines: np.ndarray, columns: np.ndarray, shares: np.ndarray, out: np.ndarray) -> None:
+    """Up to four lines at once, since looking up the taps takes as long as using them."""
+    last = len(out) - 1
+    for x in range(out.shape[1]):
+        left, middle, right = columns[0, x], columns[1, x], columns[2, x]
+        a, b, c = shares[0, x], shares[1, x], shares[2, x]
+        for y in range(3, -1, -1):
+            out[np.uint64(min(y, last)), x] = a * lines[y, left] + b * lines[y, middle] + c * lines[y, right]
