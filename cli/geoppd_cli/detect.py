@@ -1,8 +1,6 @@
 """`geoppd detect`."""
 
 import json
-import sys
-from importlib import import_module
 from typing import Any
 
 import click
@@ -46,22 +44,10 @@ def command(images: tuple[str, ...], output: str, as_json: bool, quiet: bool, **
       geoppd detect tiles/ -o nests.gpkg --size 25cm 45cm
       geoppd detect photo.jpg -o birds.csv --size 6px 12px --json
     """
-    _load_numba_without_blas()
     image = images[0] if len(images) == 1 else list(images)
     with progress_bar(base_name(without_secrets(images[0])), quiet=quiet) as progress:
         summary = geoppd.detect_to_file(image, output, progress=progress, **given(options))
     click.echo(json.dumps({**summary, "output": output}) if as_json else _describe(summary, output))
-
-
-def _load_numba_without_blas() -> None:
-    """numba would import scipy.linalg just to see that it is there, which takes longer than a small count."""
-    blas = "scipy.linalg.cython_blas"
-    if blas not in sys.modules:
-        sys.modules[blas] = None  # type: ignore[assignment]
-        try:
-            import_module("numba.np.arraymath")
-        finally:
-            del sys.modules[blas]
 
 
 def _describe(returned: dict[str, Any], output: str) -> str:

@@ -3,11 +3,14 @@
 import inspect
 import zlib
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any, cast
 
 import numba
+from numba.core.caching import FunctionCache
+from numba.core.runtime import rtsys
 from numba.extending import is_jitted
 
 
@@ -27,10 +30,19 @@ def kernel[Function: Callable[..., Any]](function: Function) -> Function:
                 _version(inspect.getfile(value.py_func)),
             )
             function.__qualname__ = f"{function.__name__}_{zlib.crc32(repr(versions).encode()):08x}"
-    try:
-        return cast(Function, numba.njit(function, nogil=True, error_model="numpy", cache=True))
-    except RuntimeError:  # No folder can be written, so it compiles on every run.
-        return cast(Function, numba.njit(function, nogil=True, error_model="numpy"))
+    compiled = numba.njit(function, nogil=True, error_model="numpy")
+    with suppress(RuntimeError):  # No folder can be written, so it compiles on every run.
+        compiled._cache = _QuickCache(function)
+    return cast(Function, compiled)
+
+
+class _QuickCache(FunctionCache):
+    """numba's own cache first imports all that compiling needs, which takes longer than a small count."""
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        rtsys.initialize(target_context)
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(sig, target_context)
 
 
 @cache
