@@ -73,7 +73,9 @@ def occupied(valid: np.ndarray, lattice: int) -> list[slice]:
 @kernel
 def _surroundings(planes: np.ndarray, faint_share: float, grey_level: float) -> tuple[np.ndarray, np.ndarray]:
     """The level and the gain for near brightness, wide brightness and each colour, by row of squares and by cell."""
-    levels, gains = np.empty((2, len(planes) + 1, planes.shape[1] // _SQUARE, planes.shape[2] // 2), np.float32)
+    levels, gains = np.empty(
+        (2, len(planes) + 1, planes.shape[1] // _SQUARE, planes.shape[2] // 2), np.float32
+    )
     count, mean, scatter = _squares(planes[0])
     wide_mean, wide_variance = _pooled(count, mean, scatter, _WIDE)
     near_mean, near_variance = _pooled(count, mean, scatter, _NEAR)
@@ -186,7 +188,9 @@ def _byte(value: np.float32, level: np.float32, gain: np.float32) -> np.uint32:
 
 
 @kernel
-def _fill(planes: np.ndarray, levels: np.ndarray, gains: np.ndarray, elongation: int, out: np.ndarray) -> None:
+def _fill(
+    planes: np.ndarray, levels: np.ndarray, gains: np.ndarray, elongation: int, out: np.ndarray
+) -> None:
     """Write each cell's sixteen bytes as four words, which a processor can interleave many at a time."""
     width, zeros = levels.shape[2], ZERO * 0x01010101
     words = np.empty((4, width), np.uint32)
@@ -200,7 +204,9 @@ def _fill(planes: np.ndarray, levels: np.ndarray, gains: np.ndarray, elongation:
             words[3, x] = zeros + (valid << 8 * (VALID % 4)) + (elongation - ZERO << 8 * (_ELONGATION % 4))
         for index in range(len(levels)):
             for x in range(width):
-                level[x] = levels[index, above, x] + share * (levels[index, below, x] - levels[index, above, x])
+                level[x] = levels[index, above, x] + share * (
+                    levels[index, below, x] - levels[index, above, x]
+                )
                 gain[x] = gains[index, above, x] + share * (gains[index, below, x] - gains[index, above, x])
             upper, lower = planes[max(index - 1, 0), 2 * y], planes[max(index - 1, 0), 2 * y + 1]
             if index < 2:
@@ -229,7 +235,12 @@ def _four_pixels(
 
 @kernel
 def _mean_pixel(
-    upper: np.ndarray, lower: np.ndarray, level: np.ndarray, gain: np.ndarray, words: np.ndarray, shift: np.uint32
+    upper: np.ndarray,
+    lower: np.ndarray,
+    level: np.ndarray,
+    gain: np.ndarray,
+    words: np.ndarray,
+    shift: np.uint32,
 ) -> None:
     """Replace the byte of each word that is at `shift`, and was `ZERO`."""
     place = np.uint32(1 << shift)

@@ -9,7 +9,7 @@ from geoppd.base.jit import kernel
 from geoppd.energy.evidence import STRIDE
 from geoppd.energy.graphs.normalisation import normalise
 from geoppd.network.channels import occupied
-from geoppd.network.runtime import session_of
+from geoppd.network.graph import session_of
 
 
 @dataclass(frozen=True)
