@@ -1,8 +1,9 @@
 """The contrast of any ellipse in one block of the image."""
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from geoppd.energy.bhattacharyya import contrast_at, contrast_map, row_sums
+from geoppd.energy.bhattacharyya import best_shapes, contrast_at, contrast_map, row_sums
 from geoppd.energy.shapes import Shapes
 
 # Noise-free drawings still need a floor, or flat ground would have infinite contrast.
@@ -27,19 +28,14 @@ class BlockContrast:
         self._floor = variance_floor * noise**2
         self._sums = row_sums(plane, low)
 
-    def everywhere(self, shape: int, margin: int) -> np.ndarray:
-        """One shape's contrast at every pixel at least `margin` from the border."""
-        return contrast_map(self._sums, self.shapes.spans[shape], self._floor, margin)
+    def everywhere(self, shapes: ArrayLike, margin: int) -> np.ndarray:
+        """One shape's contrast, or the best of several, at every pixel at least `margin` from the border."""
+        return contrast_map(self._sums, self.shapes.spans[np.atleast_1d(shapes)], self._floor, margin)
 
     def of(self, shape: np.ndarray, ys: np.ndarray, xs: np.ndarray) -> np.ndarray:
         """The contrast of ``shape[i]`` at pixel ``(ys[i], xs[i])``."""
-        return contrast_at(self._sums, self.shapes.spans, self._floor, ys, xs, shape.reshape(-1, 1).copy())[
-            :, 0
-        ]
+        return contrast_at(self._sums, self.shapes.spans, self._floor, ys, xs, shape)
 
     def best(self, ys: np.ndarray, xs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The shape with the most contrast at each pixel, and that contrast."""
-        every_shape = np.tile(np.arange(len(self.shapes.major)), (len(ys), 1))
-        contrast = contrast_at(self._sums, self.shapes.spans, self._floor, ys, xs, every_shape)
-        shape = contrast.argmax(axis=1)
-        return shape, contrast[np.arange(len(ys)), shape]
+        return best_shapes(self._sums, self.shapes.spans, self._floor, ys, xs)

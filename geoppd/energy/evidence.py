@@ -87,7 +87,7 @@ class ContrastEvidence(Evidence):
     def candidates(self, planes: np.ndarray, window: Window) -> np.ndarray:
         contrast, radius, margin = self._contrast(planes), self.shapes.radius, self.margin
         # One pixel beyond the window, to know its flanks.
-        screen = np.maximum.reduce([contrast.everywhere(disc, radius) for disc in self.shapes.discs])
+        screen = contrast.everywhere(self.shapes.discs, radius)
         screen[np.isnan(_trim(planes[0], radius))] = 0
         ys, xs = crests(
             np.pad(screen, 1), SCREEN_SHARE * self.threshold, _SCREEN_FLANK_SHARE * self.flank_share

@@ -41,7 +41,7 @@ def colony(side=96, count=90):
 
 
 @pytest.mark.parametrize("masked_share", [0, 0.3])
-def test_both_kernels_match_the_definition(masked_share):
+def test_the_kernels_match_the_definition(masked_share):
     random = np.random.default_rng(0)
     plane = colony()[20:60, 20:60].copy()
     plane[random.random(plane.shape) < masked_share] = np.nan
@@ -53,12 +53,17 @@ def test_both_kernels_match_the_definition(masked_share):
         [reference_contrast(plane, y, x, s, 30) for s in shapes[0]] for y, x in zip(ys, xs, strict=True)
     ]
 
-    at_points = bhattacharyya.contrast_at(sums, SHAPES.spans, 30.0, ys, xs, shapes)
-    maps = np.array([bhattacharyya.contrast_map(sums, spans, 30.0, radius) for spans in SHAPES.spans])
+    at_points = np.column_stack(
+        [bhattacharyya.contrast_at(sums, SHAPES.spans, 30.0, ys, xs, each.copy()) for each in shapes.T]
+    )
+    maps = np.array([bhattacharyya.contrast_map(sums, spans[None], 30.0, radius) for spans in SHAPES.spans])
 
     assert np.max(expected) > 0.3
     np.testing.assert_allclose(at_points, expected, atol=1e-4, rtol=1e-4)
     np.testing.assert_array_equal(maps[:, ys - radius, xs - radius].T, at_points)
+    ys, xs = np.indices(maps.shape[1:]).reshape(2, -1) + radius
+    shape, best = bhattacharyya.best_shapes(sums, SHAPES.spans, 30.0, ys, xs)
+    np.testing.assert_array_equal([shape, best], [maps.argmax(axis=0).ravel(), maps.max(axis=0).ravel()])
 
 
 @pytest.mark.parametrize(("gain", "offset"), [(257, 0), (1e-4, 0.3), (1, -30_000)])
@@ -131,7 +136,7 @@ def test_the_inner_loops_vectorise():
         return fresh.inspect_asm(fresh.signatures[0])
 
     contrast = assembly(
-        bhattacharyya.contrast_map, np.zeros((3, 12, 13)), SHAPES.spans[0], 1.0, SHAPES.radius
+        bhattacharyya.contrast_map, np.zeros((3, 12, 13)), SHAPES.spans[:1], 1.0, SHAPES.radius
     )
     none = np.zeros(0, np.int64)
     overlap = assembly(pairs.ellipse_overlaps, new_candidates(), none, none)
