@@ -24,6 +24,9 @@ class Memo[Key: Hashable, Value]:
     def __reduce__(self) -> tuple[Any, ...]:
         return Memo, (self._size,)
 
+    def clear(self) -> None:
+        self._slot.cache_clear()
+
     def values(self, keys: Sequence[Key], compute: Callable[[Key], Value]) -> list[Value]:
         with self._lock:
             slots = [self._slot(key) for key in keys]

@@ -34,7 +34,15 @@ from geoppd.tiling.checkpoint import Checkpoint
 from geoppd.tiling.footprint import Footprint
 from geoppd.tiling.scheduler import InlineScheduler, Scheduler
 from geoppd.tiling.seams import Chooser, SeamPass
-from geoppd.tiling.tiles import TileJob, TileResult, blocks_near, plan_tiles, tile_shape
+from geoppd.tiling.tiles import (
+    BLOCK_ROWS,
+    TileJob,
+    TileResult,
+    blocks_near,
+    plan_tiles,
+    tall_tile_shape,
+    tile_shape,
+)
 from geoppd.zones.placement import place_zones
 from geoppd.zones.table import Ground, split_by_class, warn_if_missed, zone_table
 
@@ -42,6 +50,8 @@ Progress = Callable[[float, int], None]
 """Called with the share of the work that is done and the number of objects so far."""
 
 MIN_TILE_SIZE, MAX_TILE_SIZE = 16, 65536
+# A row with its geometry takes several times the memory of a candidate.
+_MOST_ROWS = 32_768
 
 
 class Run:
@@ -69,10 +79,14 @@ class Run:
         step, (_, length) = self.model.working_scale(raster.grid)
         self.object_length_px = length * max(step)
         evidence = self.model.evidence(raster)
-        self._tile_shape = tile_shape(tile_size, step)
-        grid = WorkingGrid(raster, self.model.weights, step, rows_kept=self._tile_shape[0] + 384)
         prior = Prior(self.model.max_overlap, float(settings.overlap_cost))
         method = method_for(settings.solver, evidence, prior, settings.seed)
+        self._tile_shape = tile_shape(tile_size, step)
+        rows_read = self._tile_shape[0] + 2 * method.margin
+        # The next row of tiles starts before this one is done.
+        grid = WorkingGrid(raster, self.model.weights, step, rows_kept=rows_read + BLOCK_ROWS)
+        if tile_size is None and not grid.can_keep(rows_read):
+            self._tile_shape = tall_tile_shape(step)
         chooser = Chooser(prior, method.solver, math.ceil(self.model.reach(length)))
         self.proves = method.proves
         wanted = None if self.zones is None else blocks_near(self.zones.touch, grid, chooser.influence)
@@ -91,7 +105,7 @@ class Run:
     def batches(
         self, scheduler: Scheduler, progress: Progress | None = None, checkpoint: Checkpoint | None = None
     ) -> Iterator[geopandas.GeoDataFrame]:
-        """Rows in reading order, a batch for each row of tiles; at least one batch, though it may be empty."""
+        """Rows in reading order, as each row of tiles ends; at least one batch, though it may be empty."""
         job, area = self._job, self._job.grid.window
         seams = SeamPass(job.chooser, scheduler.map)
         results = self._tile_results(scheduler, checkpoint)
@@ -107,10 +121,11 @@ class Run:
                 started = time.perf_counter()
                 objects = seams.advance(math.inf if is_last else tile.bottom)
                 self.seam_seconds += time.perf_counter() - started
-                if len(objects) or is_last:
-                    yield self._rows(objects)
+                for start in range(0, max(len(objects), is_last), _MOST_ROWS):
+                    yield self._rows(objects[start : start + _MOST_ROWS])
             if progress is not None:
                 progress(done / total if total else 1.0, self.tally.count)
+        job.grid.forget()
         if checkpoint is not None:
             checkpoint.close()
 

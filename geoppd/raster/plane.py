@@ -19,8 +19,8 @@ from geoppd.raster import Raster
 
 # A working grid is chosen so that objects are about this many of its pixels long.
 _OBJECT_LENGTH = 8
-_CHUNK_PIXELS = 512 * 1024
-_TILED_CACHE_BYTES = 96 << 20
+_CHUNK_PIXELS, _CHUNK_COLUMNS = 512 * 1024, 1024
+_TILED_CACHE_BYTES = 192 << 20
 # A working pixel is masked when more than this part of it is, and is otherwise the mean of the rest.
 _MAX_MASKED_SHARE = 0.4
 _AS_IT_IS = np.ones((1, 1), np.float32)
@@ -56,17 +56,29 @@ class WorkingGrid:
 
         block_rows, block_columns = raster.block_shape
         striped = block_columns >= width
-        columns = _round_up(width if striped else _round_up(1024, block_columns), self._bin_x)
+        columns = _round_up(width if striped else _round_up(_CHUNK_COLUMNS, block_columns), self._bin_x)
         rows = _round_up(_round_up(max(_CHUNK_PIXELS // columns, 1), min(block_rows, 1024)), self._bin_y)
         self._chunk_shape = rows // self._bin_y, columns // self._bin_x
-        chunks = (math.ceil(rows_kept * self.step[1] / rows) + 1) * math.ceil(width / columns)
+        self._chunks_across, self._rows_a_chunk = math.ceil(width / columns), rows / step[1]
         band_bytes, plane_bytes = len(raster.bands) * raster.dtype.itemsize, 4 * len(self.weights)
         # Where nothing is binned, bytes of colour take a quarter of the room of their planes.
         self._mixes_late = self._bin_x == self._bin_y == 1 and band_bytes < plane_bytes
+        self._room = self._chunks_under(rows_kept)
         if not striped:  # Tiles are cheap to decode again, so memory need not grow with the width.
             pixel_bytes = band_bytes if self._mixes_late else plane_bytes
-            chunks = min(chunks, _TILED_CACHE_BYTES // (pixel_bytes * math.prod(self._chunk_shape)))
-        self._chunks: Memo[Window, _Chunk] = Memo(max(chunks, 4))
+            self._room = min(self._room, _TILED_CACHE_BYTES // (pixel_bytes * math.prod(self._chunk_shape)))
+        self._chunks: Memo[Window, _Chunk] = Memo(max(self._room, 4))
+
+    def can_keep(self, rows: int) -> bool:
+        """Whether so many working rows are still decoded when reading comes back to the left edge."""
+        return self._chunks_under(rows) <= self._room
+
+    def forget(self) -> None:
+        """Free the decoded pixels."""
+        self._chunks.clear()
+
+    def _chunks_under(self, rows: int) -> int:
+        return (math.ceil(rows / self._rows_a_chunk) + 1) * self._chunks_across
 
     def read(self, window: Window) -> np.ndarray:
         """Float32 (planes, rows, columns), NaN where masked or outside the image."""
@@ -112,7 +124,9 @@ class WorkingGrid:
         return np.full((len(self.weights), *window.shape), np.nan, np.float32)
 
     def _read_resampled(self, window: Window) -> np.ndarray:
-        (top, bottom), *rows = _taps(window.top, window.bottom, self.step[1] / self._bin_y, self._binned.bottom)
+        (top, bottom), *rows = _taps(
+            window.top, window.bottom, self.step[1] / self._bin_y, self._binned.bottom
+        )
         (left, right), *columns = _taps(
             window.left, window.right, self.step[0] / self._bin_x, self._binned.right
         )
@@ -131,7 +145,9 @@ class WorkingGrid:
         cells = list(window.cells(*self._chunk_shape))
         chunks = self._chunks.values(cells, self._decode)
         is_mixed = any(chunk.is_mixed for chunk in chunks)
-        depth, dtype = (len(self.weights), np.float32) if is_mixed else (self.weights.shape[1], self.raster.dtype)
+        depth, dtype = (
+            (len(self.weights), np.float32) if is_mixed else (self.weights.shape[1], self.raster.dtype)
+        )
         whole = np.empty((depth, *window.shape), dtype)
         for cell, chunk in zip(cells, chunks, strict=True):
             shared = cell.intersection(window)

@@ -20,6 +20,7 @@ BLOCK_ROWS, BLOCK_COLUMNS = 256, 512
 
 _BLOCKS_A_TILE = 4
 _IMAGE_PIXELS_A_TILE = 4 << 20
+_TALL_IMAGE_ROWS, _TALL_BLOCKS = 4096, 8
 _BLOCKS_KEPT = 64
 
 
@@ -32,6 +33,11 @@ def tile_shape(tile_size: int | None, step: tuple[float, float]) -> tuple[int, i
         return math.ceil(tile_size / step[1]), math.ceil(tile_size / step[0])
     blocks = int(_IMAGE_PIXELS_A_TILE / (BLOCK_COLUMNS * step[0] * BLOCK_ROWS * step[1]))
     return BLOCK_ROWS, BLOCK_COLUMNS * min(max(blocks, 1), _BLOCKS_A_TILE)
+
+
+def tall_tile_shape(step: tuple[float, float]) -> tuple[int, int]:
+    """For an image too wide to keep its rows, where the file's blocks between rows of tiles are decoded twice."""
+    return BLOCK_ROWS * min(math.ceil(_TALL_IMAGE_ROWS / (BLOCK_ROWS * step[1])), _TALL_BLOCKS), BLOCK_COLUMNS
 
 
 def plan_tiles(area: Window, shape: tuple[int, int]) -> Iterator[Window]:
