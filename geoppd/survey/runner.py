@@ -7,10 +7,10 @@ import traceback
 import warnings
 from collections.abc import Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, CancelledError, Future, ThreadPoolExecutor, wait
-from contextlib import contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import pyogrio
 from rasterio.errors import NotGeoreferencedWarning
@@ -22,7 +22,9 @@ from geoppd.detection.detect import Outputs, detect_in, open_on
 from geoppd.detection.fingerprints import image_digest
 from geoppd.detection.inputs import input_files
 from geoppd.detection.run import MAX_TILE_SIZE, MIN_TILE_SIZE, Progress
+from geoppd.raster import Raster, open_raster
 from geoppd.survey.folder import ResultFolder
+from geoppd.survey.helpers import CALLS_A_HELPER, Helpers
 from geoppd.survey.plan import RUN, Task
 from geoppd.survey.state import JournalEntry
 from geoppd.survey.summary import facts_of
@@ -35,6 +37,16 @@ _logger = logging.getLogger(__name__)
 _SMALL_PIXELS, _LARGE_PIXELS = 4 << 20, 64 << 20
 _MOST_IMAGES_AT_ONCE = 16
 _REPORT_EVERY_S = 0.25
+# A helper takes about as long to start as fifty small images, and memory of its own.
+_IMAGES_A_HELPER, _MOST_HELPERS = 100, 7
+_SMALL_FILE_BYTES = 4 << 20
+
+
+class _Draft(NamedTuple):
+    """An output that is ready to be put in place, and the files of its image."""
+
+    record: JournalEntry
+    files: tuple[Path, ...]
 
 
 class Runner:
@@ -49,6 +61,8 @@ class Runner:
         self._tasks = [task for task in tasks if task.action == RUN]
         self._image_stems = {Path(file).with_suffix("") for task in tasks for file in task.entry.files}
         self._one_large_image = threading.Lock()
+        self._one_small_image = threading.Lock()
+        self._helpers: Helpers | None = None
         self._placing = threading.Lock()
         self._stopped = False
         self._under_way: dict[str, tuple[float, int]] = {}
@@ -58,20 +72,27 @@ class Runner:
         progress(0.0, 0)
         with open_scheduler(workers, scheduler) as pool, _side_by_side():
             threads = ThreadPoolExecutor(_MOST_IMAGES_AT_ONCE, THREAD_PREFIX)
+            small = 0 if pool.is_remote else sum(map(_has_small_file, self._tasks))
+            helpers = min(pool.workers - 1, small // _IMAGES_A_HELPER, _MOST_HELPERS)
+            self._helpers = Helpers(helpers) if helpers else None
             try:
-                self._feed(threads, pool, progress)
+                self._feed(threads, pool, CALLS_A_HELPER * helpers, progress)
             finally:
                 # From here on no thread moves anything into the folder, whose lock is about to go.
                 with self._placing:
                     self._stopped = True
                 threads.shutdown(wait=False, cancel_futures=True)
+                if self._helpers is not None:
+                    self._helpers.stop()
 
-    def _feed(self, threads: ThreadPoolExecutor, pool: Scheduler, progress: Progress) -> None:
+    def _feed(self, threads: ThreadPoolExecutor, pool: Scheduler, elsewhere: int, progress: Progress) -> None:
         waiting, done, count = iter(self._tasks), 0, 0
         running: set[Future[int]] = set()
         while done < len(self._tasks):
             # Asked each time, since a cluster's workers come and go.
-            at_once = min(pool.workers + pool.is_remote, _MOST_IMAGES_AT_ONCE)
+            at_once = min(
+                max(pool.workers + pool.is_remote, elsewhere + 2 * bool(elsewhere)), _MOST_IMAGES_AT_ONCE
+            )
             starting = islice(waiting, max(at_once - len(running), 0))
             running.update(threads.submit(self._attempt, task, pool) for task in starting)
             finished, running = wait(running, _REPORT_EVERY_S, FIRST_COMPLETED)
@@ -97,33 +118,72 @@ class Runner:
                 raise CancelledError
             self._under_way[task.output] = share, _to_show(task, count)
 
-        with open_on(pool, task.entry.source, task.settings.resolution) as raster:
-            watched = {str(file): stamp(file) for file in raster.files} | task.watched
-            image = pool.call(image_digest, raster)
-            pixels = math.prod(raster.grid.window.shape)
-            scheduler = InlineScheduler() if pixels <= _SMALL_PIXELS and not pool.is_remote else pool
-            with self._one_large_image if pixels > _LARGE_PIXELS else nullcontext():
-                progress(0.0, 0)
-                outputs = Outputs(self._folder.draft(task.output), resumable=True)
-                made = detect_in(raster, task.settings, outputs, scheduler, self._tile_size, progress)
-        record = JournalEntry(
-            task.output,
-            image=task.entry.image,
-            image_digest=image,
-            settings_digest=task.settings_digest,
-            members=list(task.entry.members),
-            watched=watched,
-            facts=facts_of(made),
-        )
+        draft = None
+        if self._helpers is not None and _has_small_file(task):
+            progress(0.0, 0)
+            draft = self._helpers.offer(
+                _make_if_small, task, self._folder.draft(task.output), self._tile_size
+            )
+        if draft is None:
+            with open_on(pool, task.entry.source, task.settings.resolution) as raster:
+                pixels = math.prod(raster.grid.window.shape)
+                scheduler = InlineScheduler() if pixels <= _SMALL_PIXELS and not pool.is_remote else pool
+                with self._turn(pixels):
+                    progress(0.0, 0)
+                    path = self._folder.draft(task.output)
+                    draft = _make(raster, task, path, self._tile_size, scheduler, progress)
+        record, files = draft
         with self._placing:
-            progress(1.0, made.summary.count)
+            progress(1.0, record.facts["count"])
             # Hours may have passed since the plan was made.
-            inputs = [*raster.files, *input_files(task.settings)]
+            inputs = [*files, *input_files(task.settings)]
             self._folder.check_free(task.output, overwrite=self._overwrite, inputs=inputs)
             # QGIS would apply the layer's style to an image of the same stem beside it.
             stem = (self._folder.root / task.output).with_suffix("")
             self._folder.put(record, with_style=stem not in self._image_stems)
             task.record = record
+
+    def _turn(self, pixels: int) -> AbstractContextManager[Any]:
+        if pixels > _LARGE_PIXELS:
+            return self._one_large_image
+        # This process then counts as one worker.
+        return self._one_small_image if self._helpers and pixels <= _SMALL_PIXELS else nullcontext()
+
+
+def _make(
+    raster: Raster,
+    task: Task,
+    path: Path,
+    tile_size: int | None,
+    pool: Scheduler,
+    progress: Progress | None = None,
+) -> _Draft:
+    watched = {str(file): stamp(file) for file in raster.files} | task.watched
+    image = pool.call(image_digest, raster)
+    made = detect_in(raster, task.settings, Outputs(path, resumable=True), pool, tile_size, progress)
+    record = JournalEntry(
+        task.output,
+        image=task.entry.image,
+        image_digest=image,
+        settings_digest=task.settings_digest,
+        members=list(task.entry.members),
+        watched=watched,
+        facts=facts_of(made),
+    )
+    return _Draft(record, raster.files)
+
+
+def _make_if_small(task: Task, path: Path, tile_size: int | None) -> _Draft | None:
+    with _side_by_side(), open_raster(task.entry.source, resolution=task.settings.resolution) as raster:
+        is_small = math.prod(raster.grid.window.shape) <= _SMALL_PIXELS
+        return _make(raster, task, path, tile_size, InlineScheduler()) if is_small else None
+
+
+def _has_small_file(task: Task) -> bool:
+    try:
+        return sum(Path(file).stat().st_size for file in task.entry.files) <= _SMALL_FILE_BYTES
+    except OSError, ValueError:  # It is on the web, or its failure is reported when it is opened.
+        return False
 
 
 def _to_show(task: Task, count: int) -> int:
