@@ -30,7 +30,7 @@ def kernel[Function: Callable[..., Any]](function: Function) -> Function:
                 _version(inspect.getfile(value.py_func)),
             )
             function.__qualname__ = f"{function.__name__}_{zlib.crc32(repr(versions).encode()):08x}"
-    compiled = numba.njit(function, nogil=True, error_model="numpy")
+    compiled: Any = numba.njit(function, nogil=True, error_model="numpy")
     with suppress(RuntimeError):  # No folder can be written, so it compiles on every run.
         compiled._cache = _QuickCache(function)
     return cast(Function, compiled)
