@@ -26,7 +26,11 @@ class Source(Fact, frozen=True):
 
 
 class Image(Fact, frozen=True):
-    """`output` is its result within the review's folder. The last three are as for a batch's `Entry`."""
+    """All that is needed of an image without its file.
+
+    `output` is its result within the review's folder. `stamp` changes when its files are touched, and `pixels` when
+    a sample of them does. The last three are as for a batch's `Entry`.
+    """
 
     name: str
     path: str
@@ -37,6 +41,9 @@ class Image(Fact, frozen=True):
     pixel_size: float | None
     crs_name: str | None
     stamp: str
+    pixels: int
+    crs: str | None = None
+    bend: list[list[list[float]]] | None = None
     resolution: str | None = None
     survey: dict[str, str] = {}
     frame: list[float] | None = None

@@ -30,7 +30,9 @@ def absolute(source: PathLike) -> str:
         raise InputError(
             "A review reads its image again and again, so it must be on disk. Download it first."
         )
-    return str(Path(source).expanduser().resolve())
+    path = Path(source).expanduser()
+    # A link to an image keeps its own name and place, where its world file is.
+    return str(path.resolve() if is_folder(path) else path.parent.resolve() / path.name)
 
 
 def review_holding(source: str) -> Path | None:
@@ -117,7 +119,8 @@ def _is_for(folder: Path, source: str, *, by_name: bool = False) -> bool:
             )
     if (earlier := source_of(folder, first=True)) is None or earlier.path == source:
         return True
-    return by_name and Path(earlier.path).name == Path(source).name
+    is_moved = not exists(Path(earlier.path)) or folder.parent == Path(source).parent
+    return by_name and is_moved and Path(earlier.path).name == Path(source).name
 
 
 def open_work(folder: Path, source: str, found: Sequence[Found]) -> Work:
@@ -142,10 +145,13 @@ def open_work(folder: Path, source: str, found: Sequence[Found]) -> Work:
 def _has_changed(work: Work, sheet: Sheet) -> bool:
     """Whether a result has been written to since the review last wrote its folder."""
     with suppress(OSError):
-        return (work.folder / sheet.image.output).stat().st_mtime_ns > (
-            work.folder / SAVED
-        ).stat().st_mtime_ns
+        result, saved = ((work.folder / name).stat() for name in (sheet.image.output, SAVED))
+        return result.st_mtime_ns > saved.st_mtime_ns
     return False
+
+
+def _place(image: Image) -> tuple[object, ...]:
+    return image.width, image.height, image.transform
 
 
 def _changed_images(work: Work, found: Sequence[Found]) -> list[AnyFact]:
@@ -165,15 +171,17 @@ def _changed_images(work: Work, found: Sequence[Found]) -> list[AnyFact]:
                 raise
             unread.append(str(error))
             continue
-        if earlier and (earlier.width, earlier.height, earlier.transform) != (
-            image.width,
-            image.height,
-            image.transform,
-        ):
+        if earlier and _place(earlier) != _place(image):
             raise InputError(
                 f"{each.name} no longer has the size and place that it had when {work.folder} was begun, so the "
                 "marks there do not fit it. Put the earlier image back, or begin a new review with -o FOLDER."
             )
+        if earlier and earlier.pixels != image.pixels:
+            message = (
+                f"The pixels of {each.name} have changed, and its marks and count are of the earlier ones. If it is "
+                "another flight, begin a new review with -o FOLDER."
+            )
+            warnings.warn(message, GeoppdWarning, stacklevel=2)
         taken.add(output.casefold())
         changed += [image] * (image != earlier)
     if not taken:

@@ -3,14 +3,17 @@
 import zlib
 from collections import Counter
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cache, cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 import shapely
+from affine import Affine
 from msgspec.json import encode
+from pyproj import CRS
 
 from geoppd.base.errors import InputError
+from geoppd.base.units import parse_length
 from geoppd.raster import PixelGrid, Raster, open_raster
 from geoppd.review.facts import Image, Mark, Square, Zone
 from geoppd.review.journal import Change
@@ -21,6 +24,7 @@ if TYPE_CHECKING:
     from geoppd.zones.placement import Zones
 
 _FEW_SHAPES = 200
+_crs = cache(CRS.from_wkt)
 
 
 class Totals(NamedTuple):
@@ -67,8 +71,11 @@ class Sheet:
 
     @cached_property
     def grid(self) -> PixelGrid:
-        with open_image(self.image) as raster:
-            return raster.grid
+        image, crs = self.image, _crs(self.image.crs) if self.image.crs else None
+        resolution = parse_length(image.resolution, "resolution").value if image.resolution else None
+        return PixelGrid(
+            image.width, image.height, Affine(*image.transform), crs, resolution, bend=image.bend
+        )
 
     @cached_property
     def placed(self) -> Zones:

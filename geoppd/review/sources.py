@@ -1,6 +1,7 @@
 """An image that was found, and the fact that a review keeps of it."""
 
 import math
+import zlib
 from collections.abc import Sequence
 from contextlib import closing
 from pathlib import PurePosixPath
@@ -10,6 +11,7 @@ from geoppd.base.digests import digest, stamp
 from geoppd.base.file_names import listed_paths
 from geoppd.raster.georeference import with_resolution
 from geoppd.raster.mosaic import open_files
+from geoppd.raster.source import probe_windows
 from geoppd.review.facts import Image
 
 
@@ -46,6 +48,9 @@ def describe(found: Found, earlier: Image | None, number: int, output: str) -> I
         return earlier
     with closing(open_files(found.path)) as source:
         grid = source.header.grid
+        # A file that decodes only from the top is sampled there.
+        probe = next(probe_windows(grid.window, fractions=[0 if source.header.is_sequential else 0.5]))
+        pixels = zlib.crc32(source.read(probe).values.tobytes())
     if found.resolution is not None:
         grid = with_resolution(grid, found.resolution, found.name)
     return Image(
@@ -59,6 +64,9 @@ def describe(found: Found, earlier: Image | None, number: int, output: str) -> I
         grid.pixel_size and math.sqrt(math.prod(grid.pixel_size)),
         None if grid.crs is None else grid.crs.name,
         version[:16],
+        pixels,
+        None if grid.crs is None else grid.crs.to_wkt(),
+        grid.bend,
         found.resolution,
         found.survey or {},
         None if found.frame is None else list(found.frame),

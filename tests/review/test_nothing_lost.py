@@ -131,3 +131,26 @@ def test_a_cancelled_count_leaves_the_last_one_and_can_be_run_again(client):
     client.post("count")
     state = client.wait(lambda state: state["threshold"]["min"] == 0.25)
     assert state["totals"]["total"] == pytest.approx(len(before), abs=5) and not state["notices"]
+
+
+FORMAT_1 = """\
+{"format_version":1}
+{"put":[{"type":"Source","id":0,"path":"/old/colony.tif","name":"colony"},\
+{"type":"Kind","id":0,"name":"adult","colour":"#ffe600"}]}
+{"put":[{"type":"Image","id":0,"name":"colony.tif","path":"/old/colony.tif","output":"colony.gpkg","width":640,\
+"height":512,"transform":[0.1,0.0,630000.0,0.0,-0.1,4810000.0],"pixel_size":0.1,"crs_name":"UTM","stamp":"0","pixels":0}]}
+{"label":"Add","put":[{"type":"Mark","id":0,"image":0,"x":5.0,"y":6.0,"status":"added"}],"request":"a"}
+{"label":"Zone","put":[{"type":"Zone","id":0,"image":0,"name":"n","kind":"zone","polygons":[[[[0,0],[9,0],[0,9],[0,0]]]]},\
+{"type":"Square","id":0,"image":0,"box":[0,0,9,9],"reason":"drawn","status":"checked"}]}
+{"label":"Remove","drop":[["Mark",0]]}
+{"step":"undo"}
+"""
+
+
+def test_a_journal_of_format_1_opens(image, page, tmp_path):
+    (journal := tmp_path / "colony-review" / JOURNAL).parent.mkdir(parents=True)
+    journal.write_text(FORMAT_1)
+    with reviewing(image, page) as client:
+        state, shapes = client.get("state"), client.get("images/0/shapes")
+        assert (client.places(), state["undo"], state["redo"]) == ([[5, 6, 0]], "Zone", "Remove")
+    assert (state["classes"][0]["name"], len(shapes["zones"]), len(shapes["squares"])) == ("adult", 1, 1)

@@ -82,7 +82,11 @@ def test_edits_of_the_reviews_own_layer_are_taken_in(result, page):
         client.post("undo")
         assert client.places() == before
         client.post("redo")
+        client.edit("zone", image=0, polygon=[[0, 0], [9, 0], [9, 9]])
+        client.download("labels")
+        client.post("undo")
         client.review.save(print)
+    assert read_result(client.folder / "zones.gpkg").objects.empty
     assert [path.read_bytes() for path in client.folder.glob("set-aside/*/birds.gpkg")] == [theirs]
     assert geoppd.count(layer).attrs["geoppd"]["classes"] == {
         "object": 0,
@@ -197,9 +201,23 @@ def test_a_folder_with_other_files_is_never_used(image, page, tmp_path):
     assert [path.name for path in theirs.iterdir()] == ["colony.gpkg"]
 
 
+def test_another_image_of_the_same_name_does_not_take_over_a_folder(image, page, tmp_path):
+    with open_review(image, page=page, output=(work := tmp_path / "work")):
+        pass
+    with (
+        pytest.raises(OutputError, match="something else"),
+        open_review(shutil.copy(image, page), page=page, output=work),
+    ):
+        pass
+
+
 def test_an_image_that_was_replaced_does_not_get_the_old_marks(image, page):
     with open_review(image, page=page):
         pass
+    with rasterio.open(image, "r+") as dataset:
+        dataset.write(ground(512, 640), [1, 2, 3])
+    with open_review(image, page=page) as review:
+        assert "pixels of colony.tif have changed" in next(iter(review.session.notices))
     write(image, ground())
     with pytest.raises(GeoppdError, match="no longer has the size"), open_review(image, page=page):
         pass

@@ -2,6 +2,7 @@
 
 import math
 import secrets
+import warnings
 from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
@@ -11,7 +12,7 @@ import shapely
 from dask.system import CPU_COUNT
 from scipy.spatial import KDTree
 
-from geoppd.base.errors import GeoppdError, InputError
+from geoppd.base.errors import GeoppdError, GeoppdWarning, InputError
 from geoppd.fitting.fit import Fit, first_model
 from geoppd.fitting.questions import SIDE, propose_squares
 from geoppd.fitting.teaching import Lesson, teach
@@ -20,7 +21,7 @@ from geoppd.labels.patches import regions_on_image, within
 from geoppd.models.file import read_model
 from geoppd.models.proposing import DefaultModel, TaughtModel
 from geoppd.raster import open_raster
-from geoppd.review.facts import Box, Detector, Size, Square
+from geoppd.review.facts import Box, Detector, Size, Square, Zone
 from geoppd.review.jobs import report_progress
 from geoppd.review.layer import NO_ID
 from geoppd.review.sheet import Sheet, open_image
@@ -31,6 +32,7 @@ from geoppd.review.work import Moment, Work, size_px
 # In object sizes. A deletion this near an object is of a second detection on it, and says nothing of the ground.
 _DOUBLE_REACH = 0.75
 _MOST_IMAGES_SEARCHED = 200
+_SPARE_FOR_ZONES = 8
 _NO_SIZE = "The objects' size cannot be told yet. Mark a few more, each in its middle, or type the size."
 
 
@@ -75,8 +77,16 @@ def learn(moment: Moment) -> Detector:
     names = {
         number: name for number, name in names.items() if number in used or (base and name in base.kinds)
     }
-    sheets = [sheet for sheet in work.sheets if sheet.marks or sheet.checked]
-    images = [_labelled(work, sheet, names) for sheet in sheets]
+    images = []
+    for sheet in (each for each in work.sheets if each.marks or each.checked):
+        try:
+            images.append(_labelled(work, sheet, names))
+        except InputError as error:
+            warnings.warn(
+                f"The marks on {sheet.image.name} are not learned. {error}", GeoppdWarning, stacklevel=2
+            )
+    if not images:
+        raise InputError("None of the marked images can be read, so there is nothing to learn from.")
     path = work.own / base.file if base and base.file else None
     try:
         first = first_model(images, given.lengths if given else None, model=path)
@@ -137,8 +147,15 @@ def propose(moment: Moment, count: int) -> list[Square]:
         else first_model([first], detector.size)
     )
     numbers = {image.raster: number for number, image in images.items() if _suits(model, image)}
-    proposed = propose_squares([images[number] for number in numbers.values()], model, count)
-    return [Square(NO_ID, numbers[each.raster], each.box.bounds, each.reason) for each in proposed]
+    spare = _SPARE_FOR_ZONES if work.facts[Zone] else 1
+    proposed = propose_squares([images[number] for number in numbers.values()], model, spare * count)
+    new = [Square(NO_ID, numbers[each.raster], each.box.bounds, each.reason) for each in proposed]
+    return sorted(new, key=lambda square: not _counts(work.sheets[square.image], square.box))[:count]
+
+
+def _counts(sheet: Sheet, box: Box) -> bool:
+    """Whether the middle of a box is in the zones and not excluded."""
+    return sheet.members is None or bool(sheet.members(np.reshape(box, (2, 2)).mean(axis=0)[None])[0][0])
 
 
 def _suits(model: DefaultModel, image: LabelledImage) -> bool:
