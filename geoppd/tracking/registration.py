@@ -91,10 +91,12 @@ def register(xy: np.ndarray, fixed: Pattern, reach: float) -> Registration | Non
         if trials[-1].margin > _CLEAR_MARGIN:
             break
     trial, doubt = max(trials, key=lambda trial: trial.margin), None
+    # The more patches there are to try, the luckier the best one is.
+    least_score = _LEAST_SCORE + 2 * math.log(np.clip(len(xy) / FEW_POINTS, 1, 20))
     is_few = min(len(xy), len(fixed.xy)) < FEW_POINTS
     if not is_few and trials[0].is_lattice and trial.margin < _CLEAR_MARGIN:
         trial, doubt = trials[0], Doubt.REGULAR
-    elif trial.margin < _LEAST_MARGIN:
+    elif trial.margin < _LEAST_MARGIN or trial.scores[0] < least_score:
         if is_few:
             trial = max(trials, key=lambda trial: trial.scores[0])
             motion = trial.motions[0] if trial.scores[0] > -_LEAST_MARGIN else _STILL

@@ -60,9 +60,10 @@ def test_flights_that_share_a_strip_link_only_there():
     assert link_f1(geoppd.track([layer(xy[west]), layer(second)]), truth) >= 0.98
 
 
-@pytest.mark.parametrize("count", [25, 60, 400])
-def test_another_colony_is_refused(count):
-    rng = np.random.default_rng(count)
+@pytest.mark.parametrize(("count", "seed"), [(25, 25), (60, 60), (80, 1004), (400, 400)])
+def test_another_colony_is_refused(count, seed):
+    """With seed 1004, one patch fits by luck."""
+    rng = np.random.default_rng(seed)
     with pytest.raises(InputError, match="flight 2 does not match flight 1"):
         geoppd.track([layer(colony(count, rng)), layer(colony(count, rng))])
 
