@@ -1,4 +1,4 @@
-"""Tests that need PyTorch, a program or the built "page" are marked `needs`, and skipped without it."""
+"""Tests that need PyTorch, a program, a path or the built "page" are marked `needs`, and skipped without it."""
 
 import shutil
 from importlib.util import find_spec
@@ -20,5 +20,6 @@ def pytest_addoption(parser):
 def pytest_runtest_setup(item):
     for marker in item.iter_markers("needs"):
         (name,) = marker.args
-        if not (PAGE.exists() if name == "page" else find_spec(name) or shutil.which(name)):
+        path = PAGE if name == "page" else Path(name)
+        if not (path.exists() if path.is_absolute() else find_spec(name) or shutil.which(name)):
             (pytest.fail if item.config.getoption("--all-needs-met") else pytest.skip)(f"needs {name}")

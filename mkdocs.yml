@@ -41,6 +41,7 @@ nav:
   - Home: README.md
   - Start here:
       - The field workflow: docs/workflow.md
+      - docs/qgis.md
       - docs/settings.md
       - Notebooks: notebooks/README.md
       - Sample data: sample_data/README.md

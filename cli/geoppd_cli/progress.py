@@ -1,5 +1,6 @@
 """Progress on stderr."""
 
+import os
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
@@ -13,13 +14,18 @@ import click
 def progress_bar(
     label: str, *, quiet: bool = False, counted: str = "found"
 ) -> Iterator[Callable[[float, int], None]]:
-    """A function to call with the share done and the count so far. It draws only on a terminal."""
+    """A function to call with the share done and the count so far. It draws only on a terminal.
+
+    With GEOPPD_PROGRESS=lines, it prints a line such as "Progress: 42%" for another program to read.
+    """
     if quiet:
         yield lambda share, count: None
         return
-    if not sys.stderr.isatty():
-        with _compiling_notice(lambda message: click.echo(message, err=True)):
-            yield lambda share, count: None
+    in_lines = os.environ.get("GEOPPD_PROGRESS") == "lines"
+    if in_lines or not sys.stderr.isatty():
+        say_once = cache(lambda message: click.echo(message, err=True))
+        with _compiling_notice(say_once):
+            yield lambda share, count: say_once(f"Progress: {share:.0%}") if in_lines else None
         return
 
     from rich import progress

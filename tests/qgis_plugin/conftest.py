@@ -1,0 +1,2 @@
+# These run in QGIS's own Python.
+collect_ignore = ["inside"]
