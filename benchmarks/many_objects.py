@@ -1,4 +1,4 @@
-"""The CPU time and peak memory of `count` and `export` on a result of five million objects.
+"""The CPU time and peak memory of `count`, `export`, `audit` and `report` on a result of five million objects.
 
     python benchmarks/many_objects.py [--objects N] [--result FILE]
 
@@ -78,10 +78,14 @@ def main():
             write_result(result, arguments.objects, folder)
         survey = ["--taxon", "Morus bassanus", "--date", "2024", "--observer", "A", "--licence", "CC0"]
         export = ["export", result, "-o", folder / "archive.zip", "--overwrite", *survey]
+        quadrats = folder / "quadrats.gpkg"
         commands = {
             "count": ["count", result],
             "export": export,
             "export --each-object": [*export, "--each-object"],
+            "audit sample": ["audit", "sample", result, "-o", quadrats, "--no-second-look"],
+            "audit estimate": ["audit", "estimate", result, quadrats],
+            "report --audit": ["report", result, "-o", folder / "report.html", "--audit", quadrats],
         }
         print_header("Command", "Objects", "CPU seconds", "Peak MB")
         for name, command in commands.items():
@@ -89,6 +93,11 @@ def main():
                 start, run = cpu_seconds(), timed(GEOPPD, *command, "--json")
                 figures = f"{run.summary['count']:,}", f"{cpu_seconds() - start:.1f}", f"{run.peak_mb:.0f}"
                 print_row(f"`{name}`", *figures)
+                if name == "audit sample":
+                    drawn = geopandas.read_file(quadrats, layer="quadrats")
+                    drawn.assign(**{f"count_{kind}": 5 for kind in CLASSES}).to_file(
+                        quadrats, layer="quadrats"
+                    )
 
 
 if __name__ == "__main__":

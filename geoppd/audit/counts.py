@@ -30,6 +30,8 @@ class Counts(NamedTuple):
     values: np.ndarray
     """A column for each of `classes`, or one if there are none."""
     classes: list[str]
+    is_click_counted: np.ndarray
+    """For each placed click, whether its class is among those that were counted."""
 
 
 def read_clicks(quadrats: LayerSource, clicks: LayerSource | None) -> geopandas.GeoDataFrame:
@@ -50,7 +52,7 @@ def read_clicks(quadrats: LayerSource, clicks: LayerSource | None) -> geopandas.
 def place_clicks(
     clicks: geopandas.GeoDataFrame, sample: Quadrats, subject: Subject, column: str | None, name: str
 ) -> pandas.DataFrame:
-    """The `quadrat` (its index) and the `class` of each click that lies in one."""
+    """The `quadrat` (its index), `class`, and `x` and `y` on the image's map, of each click that lies in one."""
     titles = [str(title) for title in clicks.columns.drop(clicks.geometry.name)]
     column = class_column(titles, column, "The layer of clicks")
     by_key = {column_key(title): title for title in titles if subject.is_batch}
@@ -67,10 +69,9 @@ def place_clicks(
             each for each in by_image if not each or _names_image(each, (subject.images or [""])[number])
         ]
         rows = table.iloc[[row for each in names for row in by_image[each]]]
-        found = holder(
-            sample.shapes[own], site.points_to_plane(site.from_crs(rows[["x", "y"]].to_numpy(), clicks.crs))
-        )
-        hits.append(rows[found >= 0].assign(quadrat=own[found[found >= 0]]))
+        xy = site.from_crs(rows[["x", "y"]].to_numpy(), clicks.crs)
+        found = holder(sample.shapes[own], site.points_to_plane(xy))
+        hits.append(rows.assign(x=xy[:, 0], y=xy[:, 1], quadrat=own[found])[found >= 0])
     placed = pandas.concat(hits)
     if len(table) and placed.empty:
         raise InputError(f"None of the {len(table):,} clicks lies in a quadrat of {name}. Check their CRS.")
@@ -88,7 +89,7 @@ def place_clicks(
             f"The clicks in {listed(sample.records['number'][unsure['quadrat']])} of {name} could belong to more "
             "than one image. Give the clicks a column 'image', with the names that the quadrats have in theirs."
         )
-    return placed[["quadrat", "class"]]
+    return placed[["quadrat", "class", "x", "y"]]
 
 
 def _names_image(name: str, image: str) -> bool:
@@ -120,11 +121,12 @@ def count_quadrats(
     if not by_class:
         if sample.classes and wanted:
             raise SettingError(f"--class needs counts by class, and {name} has only totals.")
-        kept = clicks if chosen is None else clicks[keys.isin(chosen)]
+        is_kept = np.ones(len(clicks), bool) if chosen is None else keys.isin(chosen).to_numpy()
+        kept = clicks[is_kept]
         values = _merged(
             sample, whole, np.bincount(kept["quadrat"], minlength=len(whole))[:, None], is_clicked, name
         )
-        counts = Counts(_leading(sample, np.nan_to_num(values) if all_clicked else values, name), [])
+        counts = Counts(_leading(sample, np.nan_to_num(values) if all_clicked else values, name), [], is_kept)
         if sample.classes:
             _warn(f"{name} has no counts by class, so only the total of all classes is estimated.")
         return counts
@@ -148,7 +150,9 @@ def count_quadrats(
             f"{name} has a blank for some classes in {listed(sample.records['number'][gaps])}. A blank is not a "
             f"zero: fill in each of {', '.join(count_columns(sample.classes)[1:])}, or type their sum in 'count'."
         )
-    return Counts(_leading(sample, values, name), [spelling[key] for key in chosen])
+    return Counts(
+        _leading(sample, values, name), [spelling[key] for key in chosen], keys.isin(chosen).to_numpy()
+    )
 
 
 def _chosen_keys(

@@ -11,6 +11,7 @@ import pandas
 
 from geoppd.audit import first_format, interval, layer
 from geoppd.audit.counts import Counts, count_quadrats, place_clicks, read_clicks
+from geoppd.audit.hand_counts import HandCounts, hand_counts
 from geoppd.audit.interval import Part
 from geoppd.audit.marks import DETECTED
 from geoppd.audit.parts import parts_of
@@ -70,25 +71,54 @@ def estimate(
         With classes, the whole and each zone have `classes`, a list of `class`, `detected`, `total`, `low` and
         `high`. A batch has `sites`, a list of those with `site`, `date` and `quadrats`.
     """
-    subject, name = Subject(result), source_name(quadrats)
+    subject = Subject(result)
     if output is not None:
         if Path(output).suffix.lower() != ".csv":
             raise SettingError(f"The table {output} is a CSV file: end its name in .csv.")
         inputs = [*(site.path for site in subject.sites), *files_of([quadrats, clicks])]
         check_destination(output, overwrite=overwrite, inputs=inputs)
-    sample = layer.read_quadrats(quadrats, subject)
+    found, _ = estimate_with_counts(
+        subject,
+        quadrats,
+        clicks=clicks,
+        all_clicked=all_clicked,
+        scanned=scanned,
+        classes=classes,
+        class_column=class_column,
+    )
+    if output is not None:
+        whole = {"zone": "all"} if found["zones"] else {}
+        table = found.get("sites") or _long_rows(
+            [whole | {key: found.get(key) for key in _FIGURES}, *found["zones"]]
+        )
+        write_table(output, pandas.DataFrame(table).convert_dtypes())
+    return found
+
+
+def estimate_with_counts(
+    subject: Subject,
+    quadrats: LayerSource,
+    *,
+    clicks: LayerSource | None,
+    all_clicked: bool,
+    scanned: bool,
+    classes: Sequence[str] | None,
+    class_column: str | None,
+) -> tuple[dict[str, Any], HandCounts]:
+    """What `estimate` returns, and the counts that it rests on."""
+    sample, name = layer.read_quadrats(quadrats, subject), source_name(quadrats)
     placed = place_clicks(read_clicks(quadrats, clicks), sample, subject, class_column, name)
     audit = _Audit(sample, count_quadrats(sample, placed, classes, all_clicked, name), scanned)
     parts, is_edited = parts_of(subject, sample, audit.size)
     found: dict[str, Any] = audit.overall() | {"zones": []}
     if is_edited:
         warnings.warn(
-            f"{result} was edited after the quadrats were drawn. The total corrects the {found['count']:,} objects "
-            "that it had then, so that no error is corrected twice."
+            f"{subject.name} was edited after the quadrats were drawn. The total corrects the {found['count']:,} "
+            "objects that it had then, so that no error is corrected twice."
             + " What each zone had then is unknown, so the zones get no totals."
             * any(part is None and count is not None for part, count in parts),
             GeoppdWarning,
-            stacklevel=2,
+            stacklevel=3,
         )
     rows = [label | audit.of_part(*each) for label, each in zip(subject.parts, parts, strict=True)]
     if subject.is_batch:
@@ -97,11 +127,7 @@ def estimate(
             found["site_totals"] = _long_rows([row | {"classes": None} for row in rows])
     else:
         found["zones"] = rows
-    if output is not None:
-        whole = {"zone": "all"} if rows else {}
-        table = found.get("sites") or _long_rows([whole | {key: found.get(key) for key in _FIGURES}, *rows])
-        write_table(output, pandas.DataFrame(table).convert_dtypes())
-    return found
+    return found, hand_counts(subject, sample, audit.counts, placed)
 
 
 _FIGURES = ("count", "total", "low", "high", "quadrats", "classes")

@@ -68,7 +68,8 @@ class Frame(NamedTuple):
 def build_frame(sheets: Sequence[Sheet]) -> Frame:
     """A sheet may have no ground."""
     values = worth(np.sum([sheet.marks.tallies.sum(axis=0, dtype=float) for sheet in sheets], axis=0))
-    expected = [sheet.marks.tallies @ values for sheet in sheets]
+    # Unlike @, this makes no copy of the tallies in double precision.
+    expected = [np.einsum("ij,j", sheet.marks.tallies, values) for sheet in sheets]
     thin_values = values.copy()
     thin_values[WEAK] *= _REAL_IF_SCATTERED
     usual, parts, tilings, count = _usual_sizes(sheets, expected), [], {}, 0

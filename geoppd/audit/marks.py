@@ -32,7 +32,7 @@ class Marks(NamedTuple):
         tallies = np.zeros((len(xy) + len(weak), 2 + classes.shape[1]), np.float32)
         tallies[: len(xy), DOUBT], tallies[: len(xy), DETECTED] = doubt, classes
         tallies[len(xy) :, WEAK] = weak[:, 2]
-        return cls(np.concatenate([xy, weak[:, :2]]), tallies)
+        return cls(np.concatenate([xy, weak[:, :2]]) if len(weak) else xy, tallies)
 
 
 def doubts(scores: np.ndarray) -> np.ndarray:
@@ -41,7 +41,8 @@ def doubts(scores: np.ndarray) -> np.ndarray:
     if not len(known):
         return np.zeros(len(scores))
     # An object with no score was added by a person. The root is for scores that bunch up near the top.
-    return np.sqrt(np.nan_to_num(1 - scores / np.quantile(known, 0.75)).clip(0, 1))
+    shortfall = np.nan_to_num(1 - scores / np.quantile(known, 0.75, overwrite_input=True), copy=False)
+    return np.sqrt(shortfall.clip(0, 1, out=shortfall), out=shortfall).astype(np.float32)
 
 
 def worth(totals: np.ndarray) -> np.ndarray:

@@ -7,8 +7,8 @@ from geoppd.audit.interval import Part
 from geoppd.audit.layer import Quadrats, count_within
 from geoppd.audit.marks import DETECTED
 from geoppd.audit.site import points_inside
-from geoppd.audit.subject import Subject
-from geoppd.zones.table import table_rows
+from geoppd.audit.subject import Subject, stratum_codes
+from geoppd.base.parts import in_parts
 
 
 def parts_of(
@@ -36,7 +36,7 @@ def parts_of(
     strata = subject.strata_of(sample.site, sample.shapes)
     counts: list[int | None] = [0] * len(subject.parts)
     if not subject.is_batch:
-        counts = [row["count"] for row in table_rows(subject.sites[0].survey.table)]
+        counts = subject.sites[0].zone_counts
     parts: list[tuple[Part | None, int | None]] = []
     for index, count in enumerate(counts):
         if count is None or not is_known:
@@ -87,10 +87,15 @@ def _objects_by_stratum(subject: Subject, sample: Quadrats) -> dict[int, dict[in
     """For each part and each stratum in it, the tallies of its objects now."""
     found: dict[int, dict[int, np.ndarray]] = {}
     for number, site in enumerate(subject.sites):
-        part, point = subject.members(number, site.xy)
-        tallies = pandas.DataFrame(subject.marks(number, sample.classes).tallies[point])
-        sums = tallies.groupby([part, subject.strata(number, site.xy)[point]]).sum()
-        for (index, stratum), objects in zip(sums.index, sums.to_numpy(), strict=True):
-            strata = found.setdefault(index, {})
-            strata[stratum] = strata.get(stratum, 0) + objects
+        for rows in in_parts(len(site.xy)):
+            xy, tallies = subject.marks(number, sample.classes, rows=rows)
+            part, point = subject.members(number, xy)
+            sums = (
+                pandas.DataFrame(tallies[point])
+                .groupby([part, stratum_codes(part, point, len(xy))[point]])
+                .sum()
+            )
+            for (index, stratum), objects in zip(sums.index, sums.to_numpy(float), strict=True):
+                strata = found.setdefault(index, {})
+                strata[stratum] = strata.get(stratum, 0) + objects
     return found

@@ -4,8 +4,10 @@ import math
 from typing import NamedTuple
 
 import numpy as np
+import pandas
 import shapely
 
+from geoppd.base.parts import in_parts
 from geoppd.vector.shapes import points_in
 
 _SLIVER = 1e-4
@@ -64,10 +66,12 @@ def tile(
     corners = shapely.total_bounds(regions)
     origin, extent = corners[:2], (corners[2:] - corners[:2]).max()
     depth = max(math.ceil(math.log2(extent / sizes.side) - 1e-9), 1)
-    node = holder(regions, xy)
+    # From here on, a point stands for all those of one region in one smallest square.
+    stands_for, cells = pandas.factorize(_cells(regions, xy, origin, sizes.side, depth), size_hint=1)
+    expected = np.bincount(stands_for, expected, len(cells))
+    node, column, row = cells >> 2 * depth, cells >> depth & 2**depth - 1, cells & 2**depth - 1
     point = np.flatnonzero(node >= 0)
-    node, home = node[point], np.full(len(xy), -1)
-    column, row = ((xy - origin) // sizes.side).clip(0, 2**depth - 1).astype(np.int64).T
+    node, home = node[point], np.full(len(cells), -1)
     smallest = np.unique(column << depth | row, return_inverse=True)[1]
     in_crowd = np.bincount(smallest, expected)[smallest] >= max(_THIN_SHARE * sizes.crowd, _THIN_LEAST)
     piece, place, turn = regions, np.zeros((len(regions), 2), int), np.zeros(len(regions), int)
@@ -93,7 +97,16 @@ def tile(
         piece, place, turn, order = (values[splits] for values in (piece, place, turn, order))
     along = np.argsort(np.concatenate([level[0] for level in leaves]))
     squares = Squares(*(np.concatenate(values)[along] for values in zip(*leaves, strict=True)))
-    return squares, np.where(home < 0, -1, squares.order.searchsorted(home))
+    return squares, np.where(home < 0, -1, squares.order.searchsorted(home))[stands_for]
+
+
+def _cells(regions: np.ndarray, xy: np.ndarray, origin: np.ndarray, side: float, depth: int) -> np.ndarray:
+    """Each point's region, or -1, and the column and row of its smallest square, in one number."""
+    cells = np.empty(len(xy), np.int64)
+    for part in in_parts(len(xy)):
+        column, row = ((xy[part] - origin) // side).clip(0, 2**depth - 1).astype(np.int64).T
+        cells[part] = (holder(regions, xy[part]) << depth | column) << depth | row
+    return cells
 
 
 def holder(shapes: np.ndarray, xy: np.ndarray) -> np.ndarray:

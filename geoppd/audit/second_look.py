@@ -12,8 +12,9 @@ from scipy.spatial import KDTree
 
 from geoppd.audit.site import Site
 from geoppd.base.errors import GeoppdWarning, SettingError
+from geoppd.base.parts import in_parts
 from geoppd.results.source_image import find_model, open_source_image
-from geoppd.results.survey import read_survey
+from geoppd.vector.streaming import read_centres
 
 LENIENCE = 0.35
 """The share of the result's threshold that a weak candidate must reach."""
@@ -32,12 +33,12 @@ def look_again(
     site: Site, image: Any = None, progress: Callable[[float, int], None] | None = None
 ) -> Look | None:
     """None if the image or the model cannot be found. An `image` that is given must be the result's own."""
-    from geoppd.detection.detect import detect_to_file  # Only now is numba needed.
-
-    record, zones = site.record, site.survey.zones
+    record, zones = site.record, site.map_zones
     raster = open_source_image(record, image, site.path.parent)
     if raster is None:
         return None
+    from geoppd.detection.detect import detect_to_file  # Only now is numba needed.
+
     with raster, tempfile.TemporaryDirectory() as scratch, warnings.catch_warnings():
         warnings.simplefilter("ignore", GeoppdWarning)  # The first detection gave those that matter.
         model = find_model(record, site.path.parent)
@@ -55,17 +56,19 @@ def look_again(
             detect_to_file(raster, output, threshold=threshold, progress=progress, **settings)
         except SettingError:  # An earlier release took settings that this one does not.
             return None
-        found = read_survey(output)
-    xy, scores = site.points_to_plane(found.xy), found.objects["score"].to_numpy(float)
-    return Look(weak_candidates(xy, scores, site.xy, site.object_length), found.footprint)
+        columns, xy, crs, _, footprint = read_centres(output, ["score"])
+    xy, scores = site.points_to_plane(site.from_crs(xy, crs)), columns["score"].to_numpy(float)
+    return Look(weak_candidates(xy, scores, site.xy, site.object_length), footprint)
 
 
 def weak_candidates(
     xy: np.ndarray, scores: np.ndarray, objects: np.ndarray, object_length: float
 ) -> np.ndarray:
     """Of a lenient detection, those that are not the nearest to one of the `objects`, with their strength."""
-    is_weak = np.ones(len(xy) + 1, bool)
-    is_weak[KDTree(xy).query(objects, distance_upper_bound=object_length / 2)[1]] = False
+    is_weak, tree = np.ones(len(xy) + 1, bool), KDTree(xy, leafsize=64, balanced_tree=False)
+    for part in in_parts(len(objects)):
+        is_weak[tree.query(objects[part], distance_upper_bound=object_length / 2)[1]] = False
+    xy, scores = xy[is_weak[:-1]], scores[is_weak[:-1]]
     # A score is 1 - exp(1 - evidence / threshold). The strength is 1 at the result's own threshold.
     strength = -np.log1p(-scores.clip(0, 0.999)) * LENIENCE / (1 - LENIENCE)
-    return np.column_stack([xy, strength.clip(_LEAST_STRENGTH, 1)])[is_weak[:-1]]
+    return np.column_stack([xy, strength.clip(_LEAST_STRENGTH, 1)])

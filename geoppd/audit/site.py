@@ -6,7 +6,6 @@ from functools import cached_property
 from pathlib import PurePath
 
 import numpy as np
-import pandas
 import shapely
 from affine import Affine
 from pyproj import CRS
@@ -17,9 +16,11 @@ from geoppd.base.digests import digest
 from geoppd.base.errors import InputError, SettingError
 from geoppd.base.geodesy import metres_per_unit
 from geoppd.base.units import Length, parse_length
+from geoppd.results.classes import classes_of
 from geoppd.results.survey import read_survey
 from geoppd.vector.layers import reproject_xy
 from geoppd.vector.result import read_description, result_file
+from geoppd.zones.table import Ground, table_rows
 
 _NUDGE_PX = 0.00037
 _COARSE_FORMAT = 1
@@ -31,10 +32,20 @@ def points_inside(shapes: np.ndarray) -> np.ndarray:
 
 
 class Site:
-    """The plane is in metres, or in pixels where their size is unknown, as `unit` says."""
+    """The plane is in metres, or in pixels where their size is unknown, as `unit` says.
+
+    Attributes
+    ----------
+    xy, scores, classes
+        Of the objects, on the plane. Nothing else is kept of them, since they may be millions.
+    map_zones, map_footprint, zone_counts
+        The zones and the surveyed ground on the map, and the objects in each zone, or None if it was not flown.
+    checksum
+        Changes when an object is added, moved or deleted.
+    """
 
     def __init__(self, result: PathLike) -> None:
-        self.survey = survey = read_survey(result)
+        survey = read_survey(result, columns=["class", "score"])
         self._source = result
         if survey.detection is None or survey.footprint is None:
             raise InputError(
@@ -42,17 +53,23 @@ class Site:
                 "that geoppd detect wrote, edited in place if need be, and not an export of it."
             )
         self.record, self.crs, self.path = survey.detection, survey.ground.crs, result_file(result)
+        self.map_zones, self.map_footprint = survey.zones, survey.footprint
         image = self.record.image
         self._origin = np.array(Affine(*image.transform) @ (image.width / 2, image.height / 2))
         self.unit = "px" if image.pixel_size_m is None else "m"
-        self._matrix = self._ground_matrix()
+        self._matrix = self._ground_matrix(survey.ground)
         self.pixel = math.sqrt(survey.ground.pixel_area * np.linalg.det(self._matrix))
         self.footprint: shapely.Geometry = self.to_plane(survey.footprint)
-        self.xy = self.points_to_plane(survey.xy)
+        self.checksum = zlib.crc32(np.ascontiguousarray(survey.xy).data)
+        self.classes = classes_of(survey)
+        self.scores = np.asarray(survey.objects.get("score", np.full(len(survey.xy), math.nan)), float)
+        self.zone_counts = [row["count"] for row in table_rows(survey.table)] if survey.zones.names else []
+        xy = survey.xy
+        del survey
+        self.xy = self.points_to_plane(xy)
 
-    def _ground_matrix(self) -> np.ndarray:
+    def _ground_matrix(self, ground: Ground) -> np.ndarray:
         """Takes steps on the map to steps on the plane, whose x axis is the map's."""
-        ground = self.survey.ground
         if ground.fixed_scale is not None:
             return np.eye(2) * math.sqrt(1 / ground.pixel_area if self.unit == "px" else ground.fixed_scale)
         along_x, along_y = np.array([1, 1j]) @ metres_per_unit(self.crs, self._origin[None])[0]
@@ -92,14 +109,9 @@ class Site:
     def object_length(self) -> float:
         return self.length(parse_length(self.record.summary.size[1], "size"))
 
-    @property
-    def scores(self) -> np.ndarray:
-        scores = self.survey.objects.get("score", np.full(len(self.xy), math.nan))
-        return np.asarray(pandas.to_numeric(scores, errors="coerce"), float)
-
     @cached_property
     def zones(self) -> np.ndarray:
-        return self.to_plane(self.survey.zones.shapes)
+        return self.to_plane(self.map_zones.shapes)
 
     def ground(self, exact: shapely.Geometry | None) -> shapely.Geometry:
         """All the ground that may hold an object. `exact` is the valid ground on the map, if it was seen again."""
@@ -110,13 +122,13 @@ class Site:
                 outline = affine_transform(
                     shapely.box(0, 0, image.width, image.height), Affine(*image.transform).to_shapely()
                 )
-                exact = self.survey.zones.clip(outline.union(self.survey.footprint))
+                exact = self.map_zones.clip(outline.union(self.map_footprint))
             ground = self.to_plane(exact)
         shapely.prepare(ground)
         if not len(astray := self.xy[~shapely.intersects_xy(ground, self.xy)]):
             return ground
         around = shapely.buffer(shapely.points(astray), self.object_length, cap_style="square")
-        return ground.union(self.to_plane(self.survey.zones.clip(self.to_map(shapely.union_all(around)))))
+        return ground.union(self.to_plane(self.map_zones.clip(self.to_map(shapely.union_all(around)))))
 
     def regions(self, ground: shapely.Geometry) -> np.ndarray:
         """The ground, cut along the zones' outlines, so that no quadrat lies partly in a zone."""
@@ -125,11 +137,6 @@ class Site:
         outlines = shapely.union_all(shapely.boundary([*self.zones, ground]))
         faces = shapely.get_parts(shapely.polygonize([outlines]))
         return faces[shapely.contains_xy(ground, points_inside(faces))]
-
-    @property
-    def checksum(self) -> int:
-        """Changes when an object is added, moved or deleted."""
-        return zlib.crc32(self.survey.xy.tobytes())
 
     @cached_property
     def identity(self) -> bytes:

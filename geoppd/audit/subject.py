@@ -19,7 +19,6 @@ from geoppd.base.errors import GeoppdWarning, InputError
 from geoppd.base.presence import is_file
 from geoppd.base.tables import read_table
 from geoppd.labels.classes import class_key
-from geoppd.results.classes import classes_of
 from geoppd.vector.layers import reproject
 from geoppd.vector.result import result_file
 from geoppd.vector.shapes import points_in
@@ -47,7 +46,7 @@ class Subject:
             self._read_batch(path)
         else:
             self.sites = [Site(result)]
-            self.parts = [{"zone": name} for name in self.sites[0].survey.zones.names]
+            self.parts = [{"zone": name} for name in self.sites[0].map_zones.names]
         if all(site.footprint.area == 0 for site in self.sites):
             raise InputError(f"{result} covers no surveyed ground, so there is nothing to audit.")
 
@@ -87,7 +86,7 @@ class Subject:
 
     @cached_property
     def _classes(self) -> list[Any]:
-        return [classes_of(site.survey) for site in self.sites]
+        return [site.classes for site in self.sites]
 
     @property
     def classes(self) -> list[str]:
@@ -102,14 +101,17 @@ class Subject:
         scores = [site.scores for site in self.sites]
         return np.split(doubts(np.concatenate(scores)), np.cumsum(list(map(len, scores))))
 
-    def marks(self, number: int, names: Sequence[str], weak: np.ndarray | None = None) -> Marks:
-        """Of a site, by the classes of these `names`. An object of any other counts as the first."""
-        index, own = np.zeros(len(self.sites[number].xy), int), self._classes[number]
-        if own is not None and len(index):
+    def marks(
+        self, number: int, names: Sequence[str], weak: np.ndarray | None = None, rows: slice = slice(None)
+    ) -> Marks:
+        """Of some `rows` of a site, by the classes of these `names`. An object of any other counts as the first."""
+        xy, own = self.sites[number].xy[rows], self._classes[number]
+        flags = np.tile(np.arange(max(len(names), 1)) == 0, (len(xy), 1))
+        if own is not None and len(xy):
             places = {class_key(name): place for place, name in enumerate(names)}
-            index = np.array([places.get(class_key(name), 0) for name in own.categories])[own.codes]
-        flags = index[:, None] == np.arange(max(len(names), 1))
-        return Marks.of(self.sites[number].xy, self._doubts[number], flags, weak)
+            index = np.array([places.get(class_key(name), 0) for name in own.categories])
+            flags = (index[:, None] == np.arange(flags.shape[1]))[own.codes[rows]]
+        return Marks.of(xy, self._doubts[number][rows], flags, weak)
 
     def members(self, number: int, xy: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The indexes of each pair of a part and a point in it, for points on the plane of a site."""
@@ -119,10 +121,7 @@ class Subject:
 
     def strata(self, number: int, xy: np.ndarray) -> np.ndarray:
         """A code for each point, which is the same for those that lie in the same parts."""
-        part, point = self.members(number, xy)
-        codes = np.zeros(len(xy), np.uint64)
-        np.add.at(codes, point, pandas.util.hash_array(part + 1))
-        return codes
+        return stratum_codes(*self.members(number, xy), len(xy))
 
     def strata_of(self, site: np.ndarray, shapes: np.ndarray) -> np.ndarray:
         """The code of each quadrat, given the index of its site."""
@@ -138,6 +137,13 @@ class Subject:
 
     def _class_checksum(self) -> int:
         return sum(zlib.crc32(each.codes.tobytes()) for each in self._classes if each is not None) % 2**32
+
+
+def stratum_codes(part: np.ndarray, point: np.ndarray, points: int) -> np.ndarray:
+    """`Subject.strata`, from the pairs of `Subject.members`."""
+    codes = np.zeros(points, np.uint64)
+    np.add.at(codes, point, pandas.util.hash_array(part + 1))
+    return codes
 
 
 def _counted_images(root: Path) -> pandas.DataFrame:
@@ -160,7 +166,7 @@ def _share_ground(sites: Sequence[Site]) -> bool:
     if len(placed) < 2:
         return False
     crs = _common_crs(placed)
-    grounds = shapely.make_valid([reproject(site.survey.footprint, site.crs, crs) for site in placed])
+    grounds = shapely.make_valid([reproject(site.map_footprint, site.crs, crs) for site in placed])
     a, b = shapely.STRtree(grounds).query(grounds, "intersects")
     a, b = grounds[a[a < b]], grounds[b[a < b]]
     smaller = np.minimum(shapely.area(a), shapely.area(b))

@@ -15,6 +15,7 @@ from rasterio.errors import NotGeoreferencedWarning
 from rasterio.features import rasterize
 
 from geoppd.base.destination import staged
+from geoppd.base.parts import in_parts
 from geoppd.plot.placed import Placed
 from geoppd.raster import PixelGrid
 
@@ -57,12 +58,16 @@ class Cells:
         to_pixels = Affine(side / across, 0, window.left, 0, side / down, window.top)
         # A map's scale factor should not add a row of cells for the last sliver of a pixel.
         shape = math.ceil((window.height - 0.4) / to_pixels.e), math.ceil((window.width - 0.4) / to_pixels.a)
-        edges = [
-            start + step * np.arange(count + 1)
-            for start, step, count in zip(window[:2], (to_pixels.e, to_pixels.a), shape, strict=True)
-        ]
-        rows = placed.only(classes).rows
-        counts = np.histogram2d(rows["y_px"], rows["x_px"], edges)[0]
+        x, y = (placed.rows[name].to_numpy() for name in ("x_px", "y_px"))
+        is_wanted, counts = (
+            np.ones(len(x), bool) if classes is None else placed.are_of(classes),
+            np.zeros(shape),
+        )
+        for part in in_parts(len(x)):
+            places = np.array([(y[part] - window.top) / to_pixels.e, (x[part] - window.left) / to_pixels.a])
+            limits = np.array(shape)[:, None]
+            inside = places[:, is_wanted[part] & ((places >= 0) & (places <= limits)).all(axis=0)]
+            np.add.at(counts, tuple(np.minimum(inside.astype(int), limits - 1)), 1.0)
         return cls(placed.grid, side, to_pixels, counts, _surveyed_share(placed, to_pixels, shape))
 
     @property

@@ -26,13 +26,16 @@ def sizes(result: ResultSource, *, classes: Sequence[str] | None = None, ax: Axe
     values, unit = placed.rows[["length_m", "width_m"]].dropna(), "m"
     if not len(values):
         values, unit = placed.rows[["length_px", "width_px"]].dropna(), "pixels"
-    elif np.median(values) < 1:
+    elif np.median(values[:: len(values) // 100_000 + 1]) < 1:
         values, unit = values * 100, "cm"
     if len(placed.commonest) > 1:
         _stack_by_class(ax, placed, values.iloc[:, 0], np.histogram_bin_edges(values.iloc[:, 0], _CLASS_BINS))
         return _finish(ax, f"Length ({unit})")
     # Ellipses may come in a few sizes, which fine bins would show as a comb.
-    ax.hist(values.to_numpy(), _SIZE_BINS, color=[ACCENT, _SECOND], alpha=0.8, label=["Length", "Width"])
+    edges = np.histogram_bin_edges([*values.min(), *values.max()] if len(values) else [], _SIZE_BINS)
+    counts = [np.histogram(values[name], edges)[0] for name in values]
+    look: dict[str, Any] = {"color": [ACCENT, _SECOND], "alpha": 0.8, "label": ["Length", "Width"]}
+    ax.hist([(edges[:-1] + edges[1:]) / 2] * 2, edges.tolist(), weights=counts, **look)
     ax.legend(frameon=False)
     return _finish(ax, f"Size ({unit})")
 
@@ -51,13 +54,13 @@ def scores(result: ResultSource, *, classes: Sequence[str] | None = None, ax: Ax
 
 def _stack_by_class(ax: Axes, placed: Placed, values: pandas.Series, edges: np.ndarray) -> None:
     """A colour that comes round again is hatched, and classes that the legend has no room for are grey."""
-    names, of_row, colours = placed.commonest, placed.rows["class"].loc[values.index], placed.colours
+    names, of_row, colours = placed.commonest, placed.rows["class"].reindex(values.index), placed.colours
     groups = [(name, of_row == name, colours[name]) for name in names]
     if (is_other := ~of_row.isin(names)).any():
         groups.append(("others", is_other, RULE))
     below, keys = np.zeros(len(edges) - 1), []
     for number, (_, is_member, colour) in enumerate(groups):
-        above = below + np.histogram(values[is_member], edges)[0]
+        above = below + np.histogram(values.to_numpy()[is_member], edges)[0]
         hatch = "////" * any(colour == earlier for *_, earlier in groups[:number])
         style: dict[str, Any] = {"facecolor": colour, "edgecolor": INK, "linewidth": 0.4, "hatch": hatch}
         keys.append(ax.stairs(above, edges, baseline=below, fill=True, **style))

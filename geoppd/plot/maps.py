@@ -18,6 +18,7 @@ from shapely.plotting import patch_from_polygon
 
 from geoppd.base.checks import check_number
 from geoppd.base.errors import SettingError
+from geoppd.base.parts import in_parts
 from geoppd.base.window import Window
 from geoppd.plot.axes import (
     ACCENT,
@@ -46,6 +47,7 @@ _LONGEST_PICTURE_PX = 1600
 # Below this length on the page, in points, an object is drawn as a dot.
 _LEAST_OUTLINE = 4.5
 _MOST_OUTLINES = 20_000
+_MOST_DOTS, _LEAST_DOT = 100_000, 0.6
 _GROUND = "#f1f0eb"
 _DENSITY_COLOURS = ListedColormap(colormaps["YlGnBu"](np.linspace(0.1, 1, 200))).with_extremes(under=_GROUND)
 
@@ -183,17 +185,35 @@ def draw_result(ax: Axes, placed: Placed, window: Window, colour: str | None = N
         ax.add_patch(_ground_patch(placed, window, facecolor=_GROUND, edgecolor="#9aa3a8"))
     frame_map(ax, placed.grid, window)
     ax.apply_aspect()
+    near = np.flatnonzero(placed.are_in(window.padded(round(placed.object_length))))
+    shown = len(near)
+    if shown > _MOST_DOTS:
+        near = _one_a_spot(placed.rows, near, _LEAST_DOT / _points_a_pixel(ax, window))
+    rows = placed.rows.iloc[near]
     if placed.classes and colour is None:
         # The rarest come last, and so lie on top.
-        for name in placed.rows["class"].value_counts().loc[lambda counts: counts > 0].index:
-            _draw_objects(
-                ax, placed, placed.rows[placed.rows["class"] == name], window, _look_of(placed, name)
-            )
+        for name in rows["class"].value_counts().loc[lambda counts: counts > 0].index:
+            _draw_objects(ax, placed, rows[rows["class"] == name], shown, window, _look_of(placed, name))
     else:
-        _draw_objects(ax, placed, placed.rows, window, _Look(colour or (_YELLOW if on_image else ACCENT)))
+        _draw_objects(ax, placed, rows, shown, window, _Look(colour or (_YELLOW if on_image else ACCENT)))
     line = {"color": "white", "path_effects": _halo(1.9)} if on_image else {"color": INK}
     _draw_lines(ax, placed.zones.values(), window, linewidth=0.8, **line)
     _draw_lines(ax, placed.excluded, window, linewidth=0.8, linestyle=(0, (3, 2.5)), **line)
+
+
+def _points_a_pixel(ax: Axes, window: Window) -> float:
+    return ax.bbox.width * 72 / ax.figure.dpi / window.width
+
+
+def _one_a_spot(rows: pandas.DataFrame, chosen: np.ndarray, spot: float) -> np.ndarray:
+    """Of the `chosen` rows, one for each square of `spot` pixels that has any."""
+    x, y = (rows[name].to_numpy() for name in ("x_px", "y_px"))
+    kept = pandas.Series(dtype=int)
+    for part in (chosen[each] for each in in_parts(len(chosen))):
+        spots = (y[part] // spot).astype(int) * 2**32 + (x[part] // spot).astype(int)
+        kept = pandas.concat([kept, pandas.Series(part, spots)])
+        kept = kept[~kept.index.duplicated()]
+    return kept.to_numpy()
 
 
 class _Look(NamedTuple):
@@ -221,13 +241,11 @@ def _add_legend(ax: Axes, placed: Placed) -> None:
     )
 
 
-def _draw_objects(ax: Axes, placed: Placed, rows: pandas.DataFrame, window: Window, look: _Look) -> None:
-    usual = placed.object_length
-    top, left, bottom, right = window.padded(round(usual))
-    # All classes together decide between ellipses and dots.
-    is_near = placed.rows["x_px"].between(left, right) & placed.rows["y_px"].between(top, bottom)
-    rows, shown = rows[is_near.loc[rows.index]], int(is_near.sum())
-    points_a_pixel = ax.bbox.width * 72 / ax.figure.dpi / window.width
+def _draw_objects(
+    ax: Axes, placed: Placed, rows: pandas.DataFrame, shown: int, window: Window, look: _Look
+) -> None:
+    """The objects `shown`, of all classes, decide between ellipses and dots."""
+    usual, points_a_pixel = placed.object_length, _points_a_pixel(ax, window)
     length = usual * points_a_pixel
     if length >= _LEAST_OUTLINE and shown <= _MOST_OUTLINES:
         # An object that was added by hand has no shape.
@@ -239,7 +257,7 @@ def _draw_objects(ax: Axes, placed: Placed, rows: pandas.DataFrame, window: Wind
             style["linestyle"] = "solid" if extra else look.line
             ax.add_collection(PolyCollection(list(outlines), facecolor="none", **style), autolim=False)
         return
-    size = float(np.clip(100 / np.sqrt(shown + 1), 0.6, 2.4))
+    size = float(np.clip(100 / np.sqrt(shown + 1), _LEAST_DOT, 2.4))
     # Dots that would lie on top of one another are drawn once.
     spots = pandas.DataFrame(rows[["x_px", "y_px"]] * (4 * points_a_pixel / size)).round().duplicated()
     x, y = rows.loc[~spots, ["x_px", "y_px"]].to_numpy().T

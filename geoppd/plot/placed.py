@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
@@ -14,11 +15,11 @@ from pyproj import CRS
 
 from geoppd.base.destination import PathLike
 from geoppd.base.errors import SettingError
+from geoppd.base.parts import in_parts
 from geoppd.base.window import Window
 from geoppd.labels.classes import class_key
 from geoppd.raster import PixelGrid, Raster
 from geoppd.results.classes import classes_in
-from geoppd.results.columns import DECIMALS
 from geoppd.results.source_image import open_source_image, recorded_grid
 from geoppd.results.survey import Survey, read_survey
 from geoppd.vector.layers import as_names, reproject_xy, split_layer_name
@@ -27,6 +28,12 @@ from geoppd.vector.shapes import centres
 from geoppd.vector.style import class_colours
 
 type ResultSource = geopandas.GeoDataFrame | PathLike | Placed
+
+_NUMBERS = {"id": "float64"} | dict.fromkeys(
+    ("score", "length_m", "width_m", "length_px", "width_px", "angle_px"), "float32"
+)
+DRAWN_COLUMNS = _NUMBERS | {"class": "str"}
+"""What pictures need of a result, in types small enough for millions."""
 
 _USUAL_LENGTH_PX = 8.0
 _MOST_IN_A_LEGEND = 14
@@ -41,7 +48,7 @@ class Placed:
     Attributes
     ----------
     rows
-        The columns of the layer `objects`, with `x_px` and `y_px` taken from the geometry. Whatever
+        The `DRAWN_COLUMNS` of the layer, with `x_px` and `y_px` taken from the geometry. Whatever
         an edit left blank is NaN.
     raster
         The image, or None if it was not found. Close it after use.
@@ -61,33 +68,39 @@ class Placed:
 
     def only(self, classes: Sequence[str] | str | None) -> Self:
         """Without the objects of other classes. Those that stay keep their colours."""
-        if classes is None:
-            return self
+        return self if classes is None else replace(self, rows=self.rows[self.are_of(classes)])
+
+    def are_of(self, classes: Sequence[str] | str) -> np.ndarray:
+        """Which rows have one of these classes."""
         wanted = set(map(class_key, [classes] if isinstance(classes, str) else classes))
         if unknown := wanted - set(map(class_key, self.classes)):
             raise SettingError(
                 f"The result has no class {min(unknown)!r}. Its classes are: {', '.join(self.classes) or 'none'}."
             )
         kept = [name for name in self.classes if class_key(name) in wanted]
-        return replace(self, rows=self.rows[self.rows["class"].isin(kept)]) if self.classes else self
+        return self.rows["class"].isin(kept).to_numpy() if self.classes else np.ones(len(self.rows), bool)
+
+    def are_in(self, window: Window) -> np.ndarray:
+        x, y = (self.rows[name].to_numpy() for name in ("x_px", "y_px"))
+        return (window.left <= x) & (x <= window.right) & (window.top <= y) & (y <= window.bottom)
 
     @property
     def colours(self) -> dict[str, str]:
         """Of each class, as in QGIS."""
         return {name: "#{:02x}{:02x}{:02x}".format(*rgb) for name, rgb in class_colours(self.classes).items()}
 
-    @property
+    @cached_property
     def commonest(self) -> list[str]:
         """The classes that have objects, up to as many as a legend has room for, in their order."""
         counts = self.rows["class"].value_counts() if self.classes else pandas.Series()
         shown = counts[counts > 0].head(_MOST_IN_A_LEGEND).index
         return [name for name in self.classes if name in shown]
 
-    @property
+    @cached_property
     def object_length(self) -> float:
         """The usual length of an object, in pixels."""
-        lengths = self.rows["length_px"]
-        return float(lengths[lengths > 0].median()) if (lengths > 0).any() else _USUAL_LENGTH_PX
+        lengths = self.rows["length_px"].to_numpy()
+        return float(np.median(lengths[lengths > 0])) if (lengths > 0).any() else _USUAL_LENGTH_PX
 
     @property
     def extent(self) -> Window:
@@ -116,7 +129,8 @@ def place(result: ResultSource, image: Any = None, *, find_image: bool = False) 
         found = open_source_image(record, image, Path(), find_image)
         xy = centres(result)
         return _place(result[~(result.geometry.isna() | result.is_empty)], xy, result.crs, record, found)
-    return place_survey(read_survey(result), split_layer_name(result)[0], image, find_image=find_image)
+    survey = read_survey(result, columns=DRAWN_COLUMNS)
+    return place_survey(survey, split_layer_name(result)[0], image, find_image=find_image)
 
 
 def place_survey(survey: Survey, path: Path, image: Any = None, *, find_image: bool = True) -> Placed:
@@ -148,22 +162,24 @@ def _place(
         grid = raster.grid if grid is None else replace(raster.grid, resolution=grid.resolution)
     elif grid is None:
         grid = _made_up_grid(xy, crs)
-    rows = pandas.DataFrame(
-        {
-            name: pandas.to_numeric(objects[name], errors="coerce").to_numpy(float)
-            if name in objects
-            else np.nan
-            for name in DECIMALS
-        },
-        index=range(len(objects)),
-    ).replace([np.inf, -np.inf], np.nan)
-    x, y = _to_pixels(xy, crs, grid).T
-    if "class" in objects:  # A frame may hold numbers there.
+    rows: dict[str, Any] = {name: _numbers(objects, name, kind) for name, kind in _NUMBERS.items()}
+    rows["x_px"], rows["y_px"] = pixels = np.empty((2, len(xy)))
+    for part in in_parts(len(xy)):
+        pixels[:, part] = _to_pixels(xy[part], crs, grid).T
+    if "class" in objects and isinstance(objects, geopandas.GeoDataFrame):  # A frame may hold numbers there.
         objects = objects.assign(**{"class": as_names(objects["class"])})
-    if (classes := classes_in(objects, record)) is None:
-        return Placed(grid, rows.assign(x_px=x, y_px=y), raster)
-    rows = rows.assign(x_px=x, y_px=y, **{"class": classes})
-    return Placed(grid, rows, raster, classes=list(classes.categories))
+    if (classes := classes_in(objects, record)) is not None:
+        rows["class"] = classes
+    names = [] if classes is None else list(classes.categories)
+    return Placed(grid, pandas.DataFrame(rows, copy=False), raster, classes=names)
+
+
+def _numbers(objects: pandas.DataFrame, name: str, kind: str) -> np.ndarray:
+    if name not in objects:
+        return np.full(len(objects), np.nan, kind)
+    column = objects[name]
+    numbers = (column if column.dtype == kind else pandas.to_numeric(column, errors="coerce")).to_numpy(kind)
+    return np.where(is_infinite, np.nan, numbers) if (is_infinite := np.isinf(numbers)).any() else numbers
 
 
 def _to_pixels(xy: np.ndarray, crs: CRS | None, grid: PixelGrid) -> np.ndarray:

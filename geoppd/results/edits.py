@@ -2,22 +2,23 @@
 
 from dataclasses import dataclass
 
-import geopandas
 import numpy as np
 import pandas
+import pyarrow
 from affine import Affine
 from pyproj import CRS
 
 from geoppd.base.destination import PathLike
 from geoppd.base.errors import InputError
+from geoppd.base.parts import in_parts
 from geoppd.raster import PixelGrid
-from geoppd.results.matching import match_points
 from geoppd.vector.layers import as_names, reproject_xy
 from geoppd.vector.originals import unpack
 from geoppd.vector.record import Description, DetectionRecord, ImageRecord
-from geoppd.vector.result import read_described, result_file
+from geoppd.vector.result import find_detections, read_described, result_file
 from geoppd.vector.seal import matches_seal
 from geoppd.vector.shapes import centres
+from geoppd.vector.streaming import read_centres
 
 STILL_PX = 0.5
 """An object within this of where it was has not been moved: formats and spreadsheets round coordinates."""
@@ -54,18 +55,27 @@ class Edits:
     is_changed: bool
 
 
-def edits_of(result: PathLike) -> Edits | None:
-    """Compare a result with what the detector wrote. None for a layer that has no record of a detection."""
-    path = result_file(result)
-    objects, layer, description = read_described(result)
+def edits_of(result: PathLike, *, attributes: bool = True) -> Edits | None:
+    """Compare a result with what the detector wrote. None for a layer that has no record of a detection.
+
+    Without `attributes`, `is_changed` tells only of the objects, which saves reading the layer again.
+    """
+    path, (layer, description) = result_file(result), find_detections(result)
     if description is None or not isinstance(record := description.record, DetectionRecord):
         return None
-    now = _rows_now(objects, record.image)
     if description.originals is None:
+        objects = read_described(result)[0]
+        now = _rows_now(objects, centres(objects), objects.crs, record.image)
         now, then = _inferred_originals(objects, now, record.summary.count)
+        is_altered = set(objects.columns) - {objects.geometry.name} != set(description.columns)
     else:
-        then = _stored_originals(description, result)
-    origin = _origins(now, then)
+        objects, xy, crs, *_ = read_centres(result, ["id", "class"])
+        now = _rows_now(objects, xy, crs, record.image)
+        del xy
+        pyarrow.default_memory_pool().release_unused()
+        then, is_altered = _stored_originals(description, result), False
+    detected, (now, then) = len(then), _without_unchanged(now, then)
+    origin = _origins(now.reset_index(drop=True), then)
     old = then.iloc[origin[origin >= 0]].set_axis(now.index[origin >= 0])
     kept = now[origin >= 0].assign(id=old["id"])
     # Deleting the column says nothing of any one object.
@@ -76,19 +86,47 @@ def edits_of(result: PathLike) -> Edits | None:
         kept.assign(old_x_px=old["x_px"], old_y_px=old["y_px"])[_distances(kept, old) > STILL_PX],
         kept.assign(old_class=old["class"])[has_new_class],
     )
-    if description.seal is None:
-        is_altered = set(objects.columns) - {objects.geometry.name} != set(description.columns)
-    else:
-        is_altered = not matches_seal(path, layer, description)
-    return Edits(*changes, detected=len(then), is_changed=is_altered or any(map(len, changes)))
+    is_changed = any(map(len, changes))
+    if attributes and not is_changed:
+        is_changed = is_altered if description.seal is None else not matches_seal(path, layer, description)
+    return Edits(*changes, detected=detected, is_changed=is_changed)
 
 
-def _rows_now(objects: geopandas.GeoDataFrame, image: ImageRecord) -> pandas.DataFrame:
-    crs, transform = CRS.from_wkt(image.crs) if image.crs else None, Affine(*image.transform)
-    grid = PixelGrid(image.width, image.height, transform, crs, bend=image.bend)
-    x, y = grid.to_pixel(*reproject_xy(centres(objects), objects.crs, crs, near=transform.c).T)
+def _rows_now(
+    objects: pandas.DataFrame, xy: np.ndarray, crs: CRS | None, image: ImageRecord
+) -> pandas.DataFrame:
+    own, transform = CRS.from_wkt(image.crs) if image.crs else None, Affine(*image.transform)
+    grid, pixels = (
+        PixelGrid(image.width, image.height, transform, own, bend=image.bend),
+        np.empty((2, len(xy))),
+    )
+    for part in in_parts(len(xy)):
+        pixels[:, part] = grid.to_pixel(*reproject_xy(xy[part], crs, own, near=transform.c).T)
     classes = objects["class"] if "class" in objects else pandas.Series(index=objects.index, dtype="str")
-    return pandas.DataFrame({"id": _numbers(objects, "id"), "x_px": x, "y_px": y, "class": classes})
+    columns = {"id": _numbers(objects, "id"), "x_px": pixels[0], "y_px": pixels[1], "class": classes}
+    return pandas.DataFrame(columns, copy=False)
+
+
+def _without_unchanged(
+    now: pandas.DataFrame, then: pandas.DataFrame
+) -> tuple[pandas.DataFrame, pandas.DataFrame]:
+    """Without the objects that alone have their id, and are where and what they were. That is nearly all of them."""
+    if then.empty or not then["id"].is_monotonic_increasing:
+        return now, then
+    ids, original = then["id"].to_numpy(), np.empty(len(now), np.int32)
+    is_same = np.empty(len(now), bool)
+    for part in in_parts(len(now)):
+        rows = now.iloc[part]
+        place = ids.searchsorted(rows["id"].fillna(-1).clip(-1, ids[-1]).to_numpy(ids.dtype))
+        old = then.iloc[place].set_axis(rows.index)
+        original[part] = np.where(old["id"] == rows["id"], place, len(then))
+        is_same[part] = (_distances(rows, old) <= STILL_PX) & (
+            rows["class"].fillna("") == old["class"].fillna("")
+        )
+    is_same &= (original < len(then)) & (np.bincount(original, minlength=len(then) + 1) == 1)[original]
+    is_left = np.ones(len(then), bool)
+    is_left[original[is_same]] = False
+    return now[~is_same], then[is_left].reset_index(drop=True)
 
 
 def _numbers(objects: pandas.DataFrame, name: str) -> np.ndarray:
@@ -153,7 +191,10 @@ def _origins(now: pandas.DataFrame, then: pandas.DataFrame) -> np.ndarray:
     settle(claims[claims["distance"] <= STILL_PX])
     loose = now[origin < 0].dropna(subset=_XY)
     missing = then.drop(index=origin[origin >= 0]).dropna(subset=_XY)
-    found, original = match_points(loose[_XY], missing[_XY], STILL_PX)
-    origin[loose.index[found]] = missing.index[original]
+    if len(loose) and len(missing):
+        from geoppd.results.matching import match_points  # numba is slow to import.
+
+        found, original = match_points(loose[_XY], missing[_XY], STILL_PX)
+        origin[loose.index[found]] = missing.index[original]
     settle(claims)
     return origin

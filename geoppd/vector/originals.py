@@ -38,14 +38,17 @@ def pack(table: pa.Table) -> PackedRows | None:
 
 def unpack(parts: Sequence[PackedRows]) -> pandas.DataFrame:
     """The columns id, x_px, y_px and class. Raises `ValueError`, `IndexError` or `OSError` if they are damaged."""
-    numbers, classes = [np.empty((3, 0), int)], [np.empty(0, object)]
+    rows, start = sum(part.rows for part in parts), 0
+    ids, xy, classes = np.empty(rows, int), np.empty((2, rows)), []
     for part in parts:
         shape = len(_COLUMNS), _NUMBER.itemsize, part.rows
         data = pa.decompress(base64.b64decode(part.data), int(np.prod(shape)), "zstd")
         planes = np.frombuffer(data, np.uint8).reshape(shape).transpose(0, 2, 1)
-        steps = np.ascontiguousarray(planes).view(_NUMBER)[..., 0]
-        numbers.append(steps[:3].cumsum(axis=1))
-        classes.append(np.array([*part.classes, None], object)[steps[3]])
-    ids, x, y = np.concatenate(numbers, axis=1)
-    values = ids, x / _STEPS_A_PIXEL, y / _STEPS_A_PIXEL, pandas.array(np.concatenate(classes), "str")
-    return pandas.DataFrame(dict(zip(_COLUMNS, values, strict=True)))
+        steps, own = (
+            np.ascontiguousarray(planes).view(_NUMBER)[..., 0],
+            slice(start, start := start + part.rows),
+        )
+        ids[own], xy[:, own] = steps[0].cumsum(), steps[1:3].cumsum(axis=1) / _STEPS_A_PIXEL
+        classes.append(pa.array(np.array([*part.classes, None], object)[steps[3]], pa.large_string()))
+    values = ids, *xy, pandas.array(pa.chunked_array(classes, pa.large_string()), "str")
+    return pandas.DataFrame(dict(zip(_COLUMNS, values, strict=True)), copy=False)
