@@ -22,6 +22,8 @@ from geoppd_cli.options import given, json_option, overwrite_option
     "--class", "classes", multiple=True, metavar="NAME", help="As for audit estimate: count only this class."
 )
 @click.option("--class-column", metavar="NAME", help="As for audit estimate: the clicks' column of classes.")
+@click.option("--labels", metavar="LABELS", help="As for evaluate: labels to measure the result against.")
+@click.option("--patches", metavar="LAYER", help="As for evaluate: where every object is labelled, or 'all'.")
 @click.option("--image", metavar="IMAGE", help="The image, if it has moved since the detection.")
 @click.option("--density", metavar="MAP.tif", help="Also save the density map as a GeoTIFF.")
 @click.option("--title", help="The page's heading.  [default: the result's name]")
@@ -36,6 +38,7 @@ def command(result: str, as_json: bool, **options: Any) -> None:
     Examples:
       geoppd report nests.gpkg -o nests.html
       geoppd report nests.gpkg -o nests.html --audit quadrats.gpkg --title "North Cape, 2026"
+      geoppd report nests.gpkg -o nests.html --labels test.gpkg --patches plots.gpkg
       geoppd report results -o season.html --audit quadrats.gpkg
     """
     written = geoppd.report(result, **given(options))

@@ -1,6 +1,5 @@
 """The pictures of a page, as data URIs. Their number and size do not depend on the number of objects."""
 
-import base64
 import io
 import string
 import warnings
@@ -11,6 +10,7 @@ from typing import Any
 
 import numpy as np
 import pandas
+import shapely
 from matplotlib import style
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -18,6 +18,7 @@ from matplotlib.patches import Rectangle
 from matplotlib.patheffects import withStroke
 from matplotlib.rcsetup import cycler
 from matplotlib.transforms import Bbox
+from shapely.plotting import patch_from_polygon
 
 from geoppd import plot
 from geoppd.base.window import Window
@@ -25,14 +26,18 @@ from geoppd.plot.axes import ACCENT, INK, add_scale_bar, length_text, pixel_aspe
 from geoppd.plot.cells import Cells
 from geoppd.plot.maps import draw_result, square_around, with_room
 from geoppd.plot.placed import Placed
+from geoppd.reporting.crops import YELLOW, crop, crop_side, data_uri
+from geoppd.survey.trends import plot_trends
+from geoppd.vector.shapes import polygons_of
 
 _DOUBTFUL = 18
+_ENOUGH_FOR_CROWDING = 500_000
 
 _PAGE_INCHES, _HALF_INCHES, _TALLEST_INCHES = 7.0, 3.4, 4.8
 _DPI = 220
 # A map this much taller than wide shares a row with another.
 _TALL = 1.15
-_CLOSEUP_LENGTHS, _THUMBNAIL_LENGTHS = 22, 6
+_CLOSEUP_LENGTHS = 22
 # How crowded each close-up's ground is, as a quantile over the objects.
 _CROWDING = (1.0, 0.65, 0.3, 0.02)
 # Paul Tol's muted colours, for colour-blind eyes, after the page's own.
@@ -49,6 +54,8 @@ _LINES = (
     "#777777",
 )
 _MOST_CLASS_MAPS = 6
+# A density map of fewer squares would be a block of colour.
+_LEAST_CELLS = 6
 _STYLE = {
     "font.size": 8,
     "font.sans-serif": ["DejaVu Sans"],
@@ -79,24 +86,26 @@ def result_figures(placed: Placed) -> dict[str, Any]:
     has_shapes = bool(rows["length_px"].notna().any() or rows["length_m"].notna().any())
     with house_style():
         closeups = [
-            {"letter": letter, "src": _closeup(placed, window), "count": _count_in(rows, window)}
+            {"letter": letter, "src": _closeup(placed, window), "count": int(placed.are_in(window).sum())}
             for letter, window in zip(string.ascii_uppercase, places, strict=False)
         ]
         cells = Cells.of(placed)
+        has_density = len(rows) > 0 and cells.counts.size >= _LEAST_CELLS
         return {
             "is_tall": tallness > _TALL,
+            "has_objects": len(rows) > 0,
             "has_image": placed.raster is not None,
             "is_stretched": placed.raster is not None and placed.raster.dtype != np.uint8,
             "closeups": closeups,
-            "doubtful": _doubtful(placed) if placed.raster is not None else [],
-            "doubtful_side": length_text(
-                _thumbnail_side(placed) * (placed.grid.pixel_size or [1])[0],
+            "doubtful": _weakest(placed) if placed.raster is not None else [],
+            "crop_side": length_text(
+                crop_side(placed) * (placed.grid.pixel_size or [1])[0],
                 on_ground=cells.is_per_hectare,
                 figures=2,
             ),
             "overview": _overview(placed, map_size, places),
-            "density": _as_jpeg(plot.density(placed, ax=_map_axes(map_size))) if len(rows) else None,
-            "class_densities": _class_densities(placed, tallness),
+            "density": _as_jpeg(plot.density(placed, ax=_map_axes(map_size))) if has_density else None,
+            "class_densities": _class_densities(placed, tallness) if has_density else [],
             "classes": placed.commonest,
             "cell": length_text(cells.side, on_ground=cells.is_per_hectare),
             "sizes": _as_svg(plot.sizes(placed, ax=_chart_axes(_HALF_INCHES, 2.2))) if has_shapes else None,
@@ -120,9 +129,9 @@ def _class_densities(placed: Placed, tallness: float) -> list[dict[str, str]]:
     ]
 
 
-def trend_figure(counts: pandas.DataFrame) -> str:
+def trend_figure(counts: pandas.DataFrame, audited: pandas.DataFrame | None) -> str:
     with house_style():
-        return _as_svg(plot.trends(counts, ax=_chart_axes(_PAGE_INCHES, 2.3)))
+        return _as_svg(plot_trends(counts, _chart_axes(_PAGE_INCHES, 2.3), audited))
 
 
 def _overview(placed: Placed, size: tuple[float, float], closeups: list[Window]) -> str:
@@ -153,7 +162,8 @@ def _overview(placed: Placed, size: tuple[float, float], closeups: list[Window])
 def _closeup_places(placed: Placed) -> list[Window]:
     """Places chosen by rule, from crowded to thin, so that nobody has picked the flattering ones."""
     side = max(_CLOSEUP_LENGTHS * placed.object_length, 48)
-    centres = _inside_image(placed)[["x_px", "y_px"]]
+    every = len(placed.rows) // _ENOUGH_FOR_CROWDING + 1
+    centres = placed.rows[["x_px", "y_px"]][::every][placed.are_in(placed.grid.window)[::every]]
     cells = centres.groupby([centres["x_px"] // side, centres["y_px"] // side]).agg(["mean", "size"])
     cells = cells.sort_values(("x_px", "size"), kind="stable")
     below = cells["x_px", "size"].cumsum().to_numpy()
@@ -166,19 +176,17 @@ def _closeup_places(placed: Placed) -> list[Window]:
             if all(window.intersection(other).is_empty for other in places):
                 places.append(window)
                 break
-    return sorted(places, key=lambda window: -_count_in(centres, window))
+    return sorted(places, key=lambda window: -placed.are_in(window).sum())
 
 
-def _inside_image(placed: Placed) -> pandas.DataFrame:
-    return placed.rows[_is_in(placed.rows, placed.grid.window)]
-
-
-def _is_in(rows: pandas.DataFrame, window: Window) -> pandas.Series:
-    return rows["x_px"].between(window.left, window.right) & rows["y_px"].between(window.top, window.bottom)
-
-
-def _count_in(rows: pandas.DataFrame, window: Window) -> int:
-    return int(_is_in(rows, window).sum())
+def quadrat_figure(placed: Placed, window: Window, quadrat: shapely.Geometry) -> str:
+    """With the ground around it dimmed, and no scale bar, which would hide objects."""
+    ax = _map_axes((2.2, 2.2))
+    draw_result(ax, replace(placed, zones={"": quadrat}, excluded=[]), window)
+    top, left, bottom, right = window.padded(2)
+    around = shapely.orient_polygons(polygons_of(shapely.box(left, top, right, bottom).difference(quadrat)))
+    ax.add_artist(patch_from_polygon(around, color="black", alpha=0.4, linewidth=0, zorder=0.5))
+    return _as_jpeg(ax)
 
 
 def _closeup(placed: Placed, window: Window) -> str:
@@ -188,22 +196,32 @@ def _closeup(placed: Placed, window: Window) -> str:
     return _as_jpeg(ax)
 
 
-def _thumbnail_side(placed: Placed) -> int:
-    return max(round(_THUMBNAIL_LENGTHS * placed.object_length), 16)
-
-
-def _doubtful(placed: Placed) -> list[dict[str, Any]]:
-    side, thumbnails = _thumbnail_side(placed), []
-    for label, row in _inside_image(placed).dropna(subset="score").nsmallest(_DOUBTFUL, "score").iterrows():
-        window, ax = square_around(placed.grid, row["x_px"], row["y_px"], side), _map_axes((1.1, 1.1))
-        draw_result(ax, replace(placed, rows=placed.rows.loc[[label]], zones={}, excluded=[]), window)
-        facts = {
+def _weakest(placed: Placed) -> list[dict[str, Any]]:
+    scores = placed.rows["score"].where(placed.are_in(placed.grid.window)).nsmallest(_DOUBTFUL).dropna()
+    return [
+        {
             "id": int(row["id"]) if row["id"] >= 0 else None,
             "score": row["score"],
             "class": row.get("class"),
+            "src": crop(placed, row["x_px"], row["y_px"], placed.colours.get(row.get("class", ""), YELLOW)),
         }
-        thumbnails.append(facts | {"src": _as_jpeg(ax)})
-    return thumbnails
+        for _, row in placed.rows.loc[scores.index].iterrows()
+    ]
+
+
+def agreement_figure(quadrats: pandas.DataFrame) -> str:
+    """Each quadrat's count by hand against its detections. Where several are alike, the dot is larger."""
+    pairs = quadrats.value_counts(["detected", "counted"])
+    most = 1.08 * max(quadrats["detected"].max(), quadrats["counted"].max(), 1)
+    with house_style():
+        ax = _chart_axes(_HALF_INCHES, 2.6)
+        ax.axline((0, 0), slope=1, color="#9aa3a8", linewidth=0.7, zorder=0)
+        x, y = zip(*pairs.index, strict=True)
+        ax.scatter(x, y, 14 * np.sqrt(pairs), ACCENT, alpha=0.75, linewidths=0, clip_on=False)
+        ax.set(xlabel="Detected", ylabel="Counted by hand", xlim=(0, most), ylim=(0, most))
+        ax.locator_params(integer=True, nbins=5)
+        ax.spines[["top", "right"]].set_visible(False)
+        return _as_svg(ax)
 
 
 def _map_axes(size: tuple[float, float]) -> Axes:
@@ -218,9 +236,9 @@ def _as_jpeg(ax: Axes) -> str:
     """Cropped above and below only, so that maps side by side keep one scale."""
     drawn = ax.figure.get_tightbbox()
     right = max(drawn.x1, ax.figure.figure.get_figwidth())
-    crop = Bbox.from_extents(min(drawn.x0, 0), drawn.y0, right, drawn.y1).padded(0.005)
+    shown = Bbox.from_extents(min(drawn.x0, 0), drawn.y0, right, drawn.y1).padded(0.005)
     return _data_uri(
-        ax, "image/jpeg", format="jpeg", bbox_inches=crop, pil_kwargs={"quality": 85, "subsampling": 0}
+        ax, "image/jpeg", format="jpeg", bbox_inches=shown, pil_kwargs={"quality": 85, "subsampling": 0}
     )
 
 
@@ -234,4 +252,4 @@ def _data_uri(ax: Axes, kind: str, **options: Any) -> str:
     figure, file = ax.figure.figure, io.BytesIO()
     figure.savefig(file, **options)
     figure.clear()  # A figure holds its pixels in reference cycles.
-    return f"data:{kind};base64,{base64.b64encode(file.getvalue()).decode()}"
+    return data_uri(kind, file.getvalue())

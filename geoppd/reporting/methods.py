@@ -1,16 +1,17 @@
 """What the records of one or many runs say of the method, as sentences and as a table."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
+from typing import Any
 
 from pyproj import CRS
 
 from geoppd.base.file_names import base_name
 from geoppd.base.units import parse_length
 from geoppd.plot.axes import length_text
-from geoppd.vector.record import DetectionRecord
+from geoppd.vector.record import DetectionRecord, Fitting, Summary
 
 _BUNDLED = "trained on simulated scenes and four public surveys"
 _LEARNED = ("trained", "taught")
@@ -39,29 +40,62 @@ _SOLVERS = {
     "mbd": "multiple birth and death",
     "rjmcmc": "reversible-jump Markov chain Monte Carlo with simulated annealing",
 }
+_RIVALS = {"default": "The default network", "before": "The model that it was taught from"}
 _SEEDED = ("mbc", "mbc-bp", "mbd", "rjmcmc")
 _MOST_VALUES = 6
 
 
 @dataclass(frozen=True)
 class Methods:
-    """A paragraph for a paper, and each setting with the values that it took."""
+    """A paragraph for a paper, and each setting and each piece of software with the values that it took."""
 
     paragraph: str
     settings: dict[str, str]
+    software: dict[str, str]
+    models: list[dict[str, Any]]
+    """Each model's file, with how it fared when it was made."""
+    evidence: set[str]
+    """The kinds of evidence that were used without a model's file."""
 
 
-def describe_methods(records: Iterable[DetectionRecord]) -> Methods | None:
+def describe_methods(records: Sequence[DetectionRecord]) -> Methods | None:
     """None if there are no records."""
-    values: dict[str, Counter[str]] = {}
-    runs = 0
-    for record in records:
-        runs += 1
-        for name, value in _settings(record).items():
-            values.setdefault(name, Counter()).update([value] if value else [])
-    if not runs:
+    if not records:
         return None
-    return Methods(_paragraph(values), {name: _tally(each, runs) for name, each in values.items() if each})
+    values = _counted(map(_settings, records))
+    software = _counted({"geoppd": record.version} | (record.libraries or {}) for record in records)
+    models = {model.sha256: each.summary for each in records if (model := each.summary.model)}
+    settings, versions = (
+        {name: _tally(each, len(records)) for name, each in table.items() if each}
+        for table in (values, software)
+    )
+    unfitted = {each.summary.evidence for each in records if each.summary.model is None}
+    described = list(map(_model, list(models.values())[:_MOST_VALUES]))
+    return Methods(_paragraph(values, described), settings, versions, described, unfitted)
+
+
+def _counted(tables: Iterable[Mapping[str, str | None]]) -> dict[str, Counter[str]]:
+    values: dict[str, Counter[str]] = {}
+    for table in tables:
+        for name, value in table.items():
+            values.setdefault(name, Counter()).update([value] if value else [])
+    return values
+
+
+def _model(summary: Summary) -> dict[str, Any]:
+    assert summary.model is not None
+    fitting = summary.model.fitting or Fitting()
+    own = "trained" if summary.evidence in _LEARNED else summary.evidence
+    rivals = {_RIVALS[kind]: rates for kind, rates in fitting.validation.items() if kind in _RIVALS}
+    return {
+        "name": base_name(summary.model.name),
+        "sha256": summary.model.sha256,
+        "is_recorded": summary.model.fitting is not None,
+        "labels": fitting.labels,
+        "rates": fitting.validation.get(own),
+        "rivals": rivals,
+        "class_accuracy": fitting.class_accuracy,
+    }
 
 
 def pixel_text(pixel_size: Sequence[float] | None) -> str:
@@ -100,7 +134,7 @@ def _crs_name(wkt: str | None) -> str:
     return CRS.from_wkt(wkt).name if wkt else "none"
 
 
-def _paragraph(values: dict[str, Counter[str]]) -> str:
+def _paragraph(values: dict[str, Counter[str]], models: list[dict[str, Any]]) -> str:
     def said(name: str, words: Callable[[str], str] = str) -> str:
         choices = [words(value) for value, _ in values[name].most_common()]
         return " or ".join(choices) if len(choices) <= 3 else f"{choices[0]} (most often)"
@@ -115,6 +149,7 @@ def _paragraph(values: dict[str, Counter[str]]) -> str:
         f"with a threshold of {said('Threshold')}.",
         "Settings were fitted to labelled examples."
         * bool(values["Model"] and values["Evidence"].keys().isdisjoint(_LEARNED)),
+        *(_validation(model) for model in models if len(models) == 1 and model["rates"]),
         f"Each object was given one of the classes {said('Classes')}." * bool(values["Classes"]),
         f"Two objects could share at most {said('Overlap limit')} of the area of the smaller.",
         "Overlap below that limit was penalised." * bool(values["Overlap cost"]),
@@ -123,6 +158,13 @@ def _paragraph(values: dict[str, Counter[str]]) -> str:
         "Excluded ground was left out." * bool(values["Exclusions"]),
     ]
     return " ".join(filter(None, sentences))
+
+
+def _validation(model: dict[str, Any]) -> str:
+    return (
+        f"The model was made from {model['labels'] or 0:,} labels, and in cross-validation had a precision of "
+        f"{model['rates'].precision:.2f} and a recall of {model['rates'].recall:.2f}."
+    )
 
 
 def _tally(values: Counter[str], runs: int) -> str:

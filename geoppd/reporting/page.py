@@ -6,17 +6,24 @@ from datetime import date
 from pathlib import Path
 from typing import Any
 
+import pyarrow
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from geoppd._version import __version__
-from geoppd.audit import estimate as estimate_total
+from geoppd.audit.estimation import estimate_with_counts
+from geoppd.audit.subject import Subject
 from geoppd.base.destination import PathLike, check_destination, staged
 from geoppd.base.errors import GeoppdWarning, SettingError
 from geoppd.plot.cells import Cells
-from geoppd.plot.placed import place_survey
+from geoppd.plot.placed import DRAWN_COLUMNS, place_survey
 from geoppd.reporting import wording
 from geoppd.reporting.archive import describe_batch
-from geoppd.reporting.single import describe_edits, describe_result
+from geoppd.reporting.checks import Checks, describe_edits
+from geoppd.reporting.examples import audit_examples, edit_examples, label_examples
+from geoppd.reporting.methods import describe_methods
+from geoppd.reporting.reproduction import check_commands, detect_command
+from geoppd.reporting.single import describe_result
+from geoppd.results.edits import edits_of
 from geoppd.results.survey import read_survey
 from geoppd.vector.result import result_file
 
@@ -31,6 +38,8 @@ def report(
     scanned: bool = False,
     classes: Sequence[str] | None = None,
     class_column: str | None = None,
+    labels: PathLike | None = None,
+    patches: PathLike | None = None,
     image: Any = None,
     density: PathLike | None = None,
     title: str | None = None,
@@ -48,6 +57,8 @@ def report(
         Counted quadrats from `geoppd.audit.sample`. They give the corrected count and its interval.
     clicks, all_clicked, scanned, classes, class_column
         As for `geoppd.audit.estimate`.
+    labels, patches
+        As for `geoppd.evaluate`. They give precision and recall, and examples of hits and misses.
     image
         The image, if it is neither where it was nor beside the result.
     density
@@ -71,29 +82,45 @@ def report(
         raise SettingError(
             "--clicks, --all-clicked, --scanned and --class are about counted quadrats. Give those with --audit."
         )
+    if labels is None and patches is not None:
+        raise SettingError("--patches says where the labels are complete. Give those with --labels.")
     check_destination(output, overwrite=overwrite)
-    path, estimate = result_file(result), None
-    if path.is_dir():
+    if (path := result_file(result)).is_dir():
         _refuse_for_batch(path, image=image, density=density)
+    counting: dict[str, Any] = {
+        "clicks": clicks,
+        "all_clicked": all_clicked,
+        "scanned": scanned,
+        "classes": classes,
+        "class_column": class_column,
+    }
+    estimate, hand_counts, evaluation = None, None, None
     if audit is not None:
-        estimate = estimate_total(
-            result,
-            audit,
-            clicks=clicks,
-            all_clicked=all_clicked,
-            scanned=scanned,
-            classes=classes,
-            class_column=class_column,
-        )
+        estimate, hand_counts = estimate_with_counts(Subject(result), audit, **counting)
+    if labels is not None:
+        from geoppd.evaluation.evaluate import evaluate  # It brings the whole detector with it.
+
+        evaluation = evaluate(result, labels, patches=patches, image=image)
+    checks = Checks(estimate, hand_counts, evaluation)
     if path.is_dir():
-        template, content, name = "batch.html", describe_batch(path, estimate), path.resolve().name
+        template, content, name = "batch.html", describe_batch(path, checks), path.resolve().name
     else:
         template, content, name = (
             "result.html",
-            _one_result(result, estimate, image, density, overwrite),
+            _one_result(result, checks, image, density, overwrite),
             path.stem,
         )
-    _write(output, template, content | {"title": title or name, "only_classes": classes})
+    commands = check_commands(
+        path.resolve() if path.is_dir() else result,
+        {"audit": audit, **counting},
+        {"labels": labels, "patches": patches},
+    )
+    content |= checks.describe() | {
+        "title": title or name,
+        "only_classes": classes,
+        "check_commands": commands,
+    }
+    _write(output, template, content)
     interval = {name: estimate[name] for name in ("total", "low", "high")} if estimate else {}
     return {"output": str(output), "count": content["count"], **interval}
 
@@ -107,13 +134,20 @@ def _refuse_for_batch(folder: Path, **options: Any) -> None:
 
 
 def _one_result(
-    result: PathLike, estimate: dict[str, Any] | None, image: Any, density: PathLike | None, overwrite: bool
+    result: PathLike, checks: Checks, image: Any, density: PathLike | None, overwrite: bool
 ) -> dict[str, Any]:
-    path = result_file(result)
-    survey = read_survey(result)
+    # Arrow keeps what it has freed, which with millions of objects would add up from one reading to the next.
+    release = pyarrow.default_memory_pool().release_unused
+    release()
+    path, edits = result_file(result), edits_of(result, attributes=False)
+    release()
+    survey = read_survey(result, columns=DRAWN_COLUMNS)
+    release()
+    record = survey.detection
+    examples: dict[str, Any] = {}
     with place_survey(survey, path, image) as placed:
         if density is not None:
-            recorded = [survey.detection.image.path] if survey.detection else []
+            recorded = [record.image.path] if record else []
             images: list[PathLike] = [
                 *filter(None, recorded),
                 *(placed.raster.files if placed.raster else ()),
@@ -125,12 +159,23 @@ def _one_result(
                 GeoppdWarning,
                 stacklevel=3,
             )
-        content = describe_result(survey, placed, estimate)
+        else:
+            examples |= label_examples(placed, checks.evaluation.outcomes) if checks.evaluation else {}
+            examples |= audit_examples(placed, checks.hand_counts, path) if checks.hand_counts else {}
+            examples |= edit_examples(placed, edits) if edits and edits.is_changed else {}
+        content = describe_result(survey, placed, checks.estimate)
         if density is not None:
             Cells.of(placed).save(
                 Path(density), {name: Cells.of(placed, [name]) for name in placed.commonest}
             )
-    return content | {"result_name": path.name, "edits": describe_edits(result)}
+    return content | {
+        "result_name": path.name,
+        "survey": record.survey.given if record else {},
+        "edits": describe_edits(edits),
+        "examples": {kind: {"rows": rows} for kind, rows in examples.items() if rows},
+        "methods": describe_methods([record] if record else []),
+        "commands": [detect_command(record, path)] if record else [],
+    }
 
 
 def _write(output: Path, template: str, content: dict[str, Any]) -> None:

@@ -6,14 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from geoppd.base.destination import PathLike
 from geoppd.base.file_names import base_name
 from geoppd.plot.axes import length_text
 from geoppd.plot.placed import Placed
 from geoppd.reporting.figures import result_figures
-from geoppd.reporting.methods import describe_methods, pixel_text
+from geoppd.reporting.methods import pixel_text
 from geoppd.results.classes import table_by_class
-from geoppd.results.edits import edits_of
 from geoppd.results.survey import Survey
 from geoppd.zones.table import table_rows
 
@@ -49,16 +47,7 @@ def describe_result(survey: Survey, placed: Placed, estimate: dict[str, Any] | N
         "sizes": _sizes(placed),
         "weak": {"score": WEAK_SCORE, "count": int((rows["score"] < WEAK_SCORE).sum())},
         "figures": result_figures(placed),
-        "methods": describe_methods([record] if record else []),
     }
-
-
-def describe_edits(result: PathLike) -> dict[str, int] | None:
-    """How the objects differ from what the detector wrote, if they do."""
-    if (edits := edits_of(result)) is None:
-        return None
-    counts = {name: len(getattr(edits, name)) for name in ("added", "deleted", "moved", "reclassified")}
-    return counts | {"detected": edits.detected} if any(counts.values()) else None
 
 
 def _classes(placed: Placed, estimate: dict[str, Any] | None) -> list[dict[str, Any]]:
@@ -113,6 +102,8 @@ def _sizes(placed: Placed) -> str | None:
     for unit in ("m", "px"):
         sizes = placed.rows[[f"length_{unit}", f"width_{unit}"]].dropna()
         if len(sizes):
-            length, width = (length_text(size, on_ground=unit == "m", figures=2) for size in sizes.median())
+            length, width = (
+                length_text(sizes[name].median(), on_ground=unit == "m", figures=2) for name in sizes
+            )
             return f"{length} long and {width} wide"
     return None

@@ -38,6 +38,14 @@ def percent(share: Any) -> str:
     return "<1%" if 0 < share < 0.005 else ">99%" if 0.995 <= share < 0.9995 else f"{share:.0%}"
 
 
+def signed(share: Any) -> str:
+    """
+    >>> signed(0.0312), signed(-0.1), signed(-0.0001)
+    ('+3.1%', '\N{MINUS SIGN}10.0%', '+0.0%')
+    """
+    return BLANK if pandas.isna(share) else f"{share:+z.1%}".replace("-", "\N{MINUS SIGN}")
+
+
 def area(square_metres: Any) -> str:
     if pandas.isna(square_metres):
         return BLANK
@@ -61,5 +69,5 @@ def without_folders(message: str, image: str) -> str:
 
 
 FILTERS: dict[str, Callable[..., str]] = {
-    function.__name__: function for function in (whole, rounded, percent, area, counted, base_name)
+    function.__name__: function for function in (whole, rounded, percent, signed, area, counted, base_name)
 }

@@ -104,7 +104,7 @@ def test_a_plain_photo_is_measured_in_pixels(audited, tmp_path):
     assert f"Objects detected {len(objects)} " in page.text
     assert " px long" in page.text
     assert "per ha" not in page.text
-    assert "edited" not in page.text
+    assert "No object was edited" in page.text and "has been edited" not in page.text
     with rasterio.open(tmp_path / "density.tif") as dataset:
         assert np.nansum(dataset.read(2)) == len(objects)
         assert dataset.bounds.top == 0 > dataset.bounds.bottom
@@ -116,7 +116,7 @@ def test_an_image_in_degrees_with_a_reprojected_result(audited, tmp_path):
     objects = detected(tmp_path / "degrees.tif", tmp_path / "a.shp", crs="EPSG:3857", geometry="ellipse")
     page = page_of(tmp_path / "a.shp")
     assert f"Surveyed ground {objects.attrs['geoppd']['summary']['area_m2']:.0f} m²" in page.text
-    assert "edited" not in page.text
+    assert "No object was edited" in page.text and "has been edited" not in page.text
     assert yellow_share(page.showing("Close-up")[0]) > 0.001
 
 
