@@ -85,7 +85,9 @@ def _read_figures(path: Path) -> pandas.DataFrame:
         for name in filter(table.has, LABELS)
     }
     numbers = dict(zip(FIGURES, table.numbers(*FIGURES, allow_blank=True).T, strict=True))
-    return _tidied(pandas.DataFrame(labels | numbers).replace({"zone": {ALL: ""}}))
+    rows = pandas.DataFrame(labels | numbers).replace({"zone": {ALL: ""}})
+    # A spreadsheet's row of sums has no class.
+    return _tidied(rows[rows["class"] != ""] if "class" in rows else rows)
 
 
 def _rows_of(estimate: Mapping[str, Any]) -> list[dict[str, Any]]:
