@@ -87,6 +87,7 @@ class Run:
         grid = WorkingGrid(raster, self.model.weights, step, rows_kept=rows_read + BLOCK_ROWS)
         if tile_size is None and not grid.can_keep(rows_read):
             self._tile_shape = tall_tile_shape(step)
+            grid.keep_half()
         chooser = Chooser(prior, method.solver, math.ceil(self.model.reach(length)))
         self.proves = method.proves
         wanted = None if self.zones is None else blocks_near(self.zones.touch, grid, chooser.influence)

@@ -9,9 +9,9 @@ from geoppd.base.window import Window
 from geoppd.energy.candidates import data_energy, new_candidates
 from geoppd.energy.evidence import Evidence
 from geoppd.energy.mass import take_units
-from geoppd.network import outputs
+from geoppd.network import outputs, screen
 from geoppd.network.channels import Hints, channels, occupied
-from geoppd.network.layers import LATTICE, OBJECT_PX
+from geoppd.network.layers import LATTICE, OBJECT_PX, SIGHT
 from geoppd.network.runtime import Network, Sight
 
 MARGIN = 16
@@ -22,6 +22,8 @@ _REACH, _SPREAD, _LEAST_DENSITY = 2.3, 0.7, 0.02
 _WRONG_TONE = 1.5
 # For the samplers, evidence falls this steeply with a shape's misfit, or two thin shapes would outweigh the right one.
 _MISFIT_COST = 4
+_SCREEN_SLACK = 4
+_AROUND = np.mgrid[-1:2, -1:2].reshape(2, -1, 1)
 
 
 @dataclass(frozen=True)
@@ -33,6 +35,8 @@ class ProposalEvidence(Evidence):
     longest: float
     polarity: int
     """1 to keep only objects that are paler than the ground, -1 for darker ones, and 0 for both."""
+    is_screened: bool = False
+    """Whether the network runs only where the screen sees promise."""
 
     @property
     def margin(self) -> int:
@@ -44,7 +48,9 @@ class ProposalEvidence(Evidence):
             return new_candidates()
         # Masked ground around the data, as at the edge of an image, is not worth computing.
         rows, columns = occupied(valid, LATTICE)
-        x, y, strength, said = self._units(planes[:, rows, columns])
+        if (units := self._units(planes[:, rows, columns])) is None:
+            return new_candidates()
+        x, y, strength, said = units
         x, y = x + (columns.start + window.left - MARGIN), y + (rows.start + window.top - MARGIN)
         found = new_candidates(
             len(x),
@@ -79,19 +85,24 @@ class ProposalEvidence(Evidence):
             np.maximum.at(table, (np.arange(len(marks))[:, None], ys, xs), strength.astype(np.float32))
         return table[:, 1:-1, 1:-1] * ~np.isnan(planes[0, MARGIN:-MARGIN, MARGIN:-MARGIN])
 
-    def _units(self, planes: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-        """The x, y, evidence and outputs of each unit of the density's mass that may be an object.
-
-        The evidence is the geometric mean of the mass and of the heat there. Heat is the surer sign of a faint
-        object, and mass of a vague one, or of a second on top of the first.
-        """
+    def _units(self, planes: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray] | None:
+        """The x, y, evidence and outputs of each unit that may be an object. None if the screen sees nothing."""
         if any(spare := [-side % LATTICE for side in planes.shape[1:]]):
             planes = np.pad(planes, [(0, 0), (0, spare[0]), (0, spare[1])], constant_values=np.nan)
-        sight = self.network.look(channels(planes, self.hints))
+        seen, whole = channels(planes, self.hints), Window(0, 0, *planes.shape[1:])
+        if (wanted := screen.worth_searching(seen) if self.is_screened else whole) is None:
+            return None
+        # With all the context that has a say, the network gives what it would give on the whole.
+        top, left, bottom, right = wanted.padded(SIGHT).intersection(whole)
+        cell = outputs.CELL
+        sight = self.network.look(seen[:, top // cell : bottom // cell, left // cell : right // cell])
         x, y, strength = units_in(sight)
-        ys, xs = (y // outputs.CELL).astype(int), (x // outputs.CELL).astype(int)
+        rows, columns, x, y = (y / cell).astype(int), (x / cell).astype(int), x + left, y + top
         kept = (strength > self.threshold) & ~np.isnan(planes[0, y.astype(int), x.astype(int)])
-        return x[kept], y[kept], strength[kept], sight.outputs_at(ys[kept], xs[kept]).astype(float)
+        # The screen may have flagged the square beside an object that is on an edge.
+        near = wanted.padded(_SCREEN_SLACK)
+        kept &= (x >= near.left) & (x < near.right) & (y >= near.top) & (y < near.bottom)
+        return x[kept], y[kept], strength[kept], sight.outputs_at(rows[kept], columns[kept]).astype(float)
 
     def _ellipses(self, said: np.ndarray) -> dict[str, np.ndarray]:
         cos, sin = said[:, outputs.STRETCH_COS], said[:, outputs.STRETCH_SIN]
@@ -103,9 +114,14 @@ class ProposalEvidence(Evidence):
 
 
 def units_in(sight: Sight) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The x, y and evidence of each unit of the density's mass.
+
+    The evidence is the geometric mean of the mass and of the heat there. Heat is the surer sign of a faint
+    object, and mass of a vague one, or of a second on top of the first.
+    """
     x, y, mass = take_units(sight.density, _REACH, _SPREAD, _LEAST_DENSITY)
-    ys, xs, around = y.astype(int), x.astype(int), np.mgrid[-1:2, -1:2].reshape(2, -1, 1)
-    heat = sight.heat.take((ys + around[0]) * sight.heat.shape[1] + xs + around[1], mode="clip").max(axis=0)
+    ys, xs = y.astype(int) + _AROUND[0], x.astype(int) + _AROUND[1]
+    heat = sight.heat.take(ys * sight.heat.shape[1] + xs, mode="clip").max(axis=0)
     return outputs.CELL * x, outputs.CELL * y, np.sqrt(mass * heat)
 
 

@@ -26,6 +26,8 @@ _LENGTH_LEEWAY = 1.8
 # The default doubts its count unless this share of the objects have this much heat.
 _SURE_SHARE, _SURE_HEAT = 0.4, 0.7
 _FAINT_LEVELS = 3
+# The screen learned what the bundled network finds at this threshold, so it serves no lower one and no other network.
+_SCREENED_THRESHOLD = 0.5
 _TEACH = "Look at a --preview and check --size, or teach it from about fifty clicks with geoppd train."
 
 
@@ -78,6 +80,7 @@ class DefaultModel(Model):
             self.hints(raster),
             self.reach(length),
             _SIGNS[self.polarity],
+            is_screened=self.threshold >= _SCREENED_THRESHOLD and self.numbers == bundled_network().data,
         )
 
     def doubt(self, count: int, sure: int) -> str | None:

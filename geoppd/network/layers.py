@@ -12,6 +12,8 @@ OBJECT_PX = 8.0
 """The geometric mean of an object's width and length that the network expects, in working pixels."""
 LATTICE = 16
 """Inputs are cut on the lattice of the coarsest map."""
+SIGHT = 96
+"""No working pixel further from an object than this has a say in the network's outputs around it."""
 CEILING = 6.0
 FEATURES = 96
 """What the last layer says of each square of 4 x 4 working pixels. The head reads its four cells from that."""

@@ -73,6 +73,11 @@ class WorkingGrid:
         """Whether so many working rows are still decoded when reading comes back to the left edge."""
         return self._chunks_under(rows) <= self._room
 
+    def keep_half(self) -> None:
+        """Halve the room for decoded pixels, for a reader that does not count on rows being kept."""
+        self._room //= 2
+        self._chunks = Memo(max(self._room, 4))
+
     def forget(self) -> None:
         """Free the decoded pixels."""
         self._chunks.clear()

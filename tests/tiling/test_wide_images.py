@@ -12,9 +12,9 @@ from geoppd.simulation import Scene
 
 
 def test_tall_tiles_decode_little_twice_and_change_no_row(tmp_path, monkeypatch):
-    pixels = np.tile(Scene(width=512, height=512, count=30, size=(6, 11)).arrays()[0][1:2], (1, 4, 8))
-    layout = {"tiled": True, "blockxsize": 256, "blockysize": 256, "transform": Affine(1, 0, 0, 0, -1, 2048)}
-    with rasterio.open(tmp_path / "a.tif", "w", "GTiff", 4096, 2048, 1, dtype="uint8", **layout) as image:
+    pixels = np.tile(Scene(width=512, height=512, count=30, size=(6, 11)).arrays()[0][1:2], (1, 2, 16))
+    layout = {"tiled": True, "blockxsize": 256, "blockysize": 256, "transform": Affine(1, 0, 0, 0, -1, 1024)}
+    with rasterio.open(tmp_path / "a.tif", "w", "GTiff", 8192, 1024, 1, dtype="uint8", **layout) as image:
         image.write(pixels)
     decoded, decode = [], plane.WorkingGrid._decode
     monkeypatch.setattr(plane.WorkingGrid, "_decode", lambda *given: decoded.append(1) or decode(*given))
@@ -28,8 +28,8 @@ def test_tall_tiles_decode_little_twice_and_change_no_row(tmp_path, monkeypatch)
 
     roomy, times = run()
     assert times == 1
-    monkeypatch.setattr(plane, "_TILED_CACHE_BYTES", 40 * 256 * 256)
+    monkeypatch.setattr(plane, "_TILED_CACHE_BYTES", 56 * 256 * 256)
     tall, times = run()
     assert len(roomy) > 900
     assert tall.equals(roomy)
-    assert times < 1.3
+    assert times < 1.1
