@@ -41,6 +41,7 @@ nav:
   - Home: README.md
   - Start here:
       - The field workflow: docs/workflow.md
+      - docs/review.md
       - docs/qgis.md
       - docs/settings.md
       - Notebooks: notebooks/README.md

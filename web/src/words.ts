@@ -12,7 +12,11 @@ export function percent(share: number): string {
   return `${Math.round(share * 100)}%`;
 }
 
-export function rounded(value: number): string {
+export function signedPercent(share: number): string {
+  return share.toLocaleString("en", { style: "percent", signDisplay: "exceptZero" });
+}
+
+function rounded(value: number): string {
   return value.toLocaleString("en", { maximumSignificantDigits: value < 100 ? 2 : 3 });
 }
 

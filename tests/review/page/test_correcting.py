@@ -171,3 +171,15 @@ def test_totals_follow_zones_that_are_drawn_reshaped_and_loaded(user, tmp_path):
     (tmp_path / "notes.gpkg").write_text("no layer")
     user.page.get_by_label("Load exclusions").set_input_files(tmp_path / "notes.gpkg")
     expect(user.page.get_by_role("alert")).to_contain_text("notes.gpkg")
+
+
+def test_a_count_can_be_cancelled(user):
+    before = user.ask("state")
+    user.go_to("Count")
+    user.button("Count again").click()
+    user.button("Cancel").click()
+    expect(user.page.get_by_role("region", name="In progress")).to_be_hidden()
+    expect(user.button("Count again")).to_be_enabled()
+    after = user.ask("state")
+    # A finished count would also have kept weaker objects, and so widened the threshold's range.
+    assert (after["totals"], after["threshold"]) == (before["totals"], before["threshold"])

@@ -7,7 +7,7 @@ import { flipBox } from "../geometry.ts";
 import { state } from "../server/state.ts";
 import type { Class } from "../server/types.ts";
 import { quadrat } from "../work/auditing.ts";
-import { freshMarks, shown, view } from "../work/objects.ts";
+import { freshMarks, isSizeKnown, shown, view } from "../work/objects.ts";
 import { areObjectsHidden, imageIndex } from "../work/place.ts";
 import { dragged, selected } from "../work/selection.ts";
 import { map, projection } from "./map.ts";
@@ -18,11 +18,13 @@ const classesAsText = computed(() => JSON.stringify(state.value.classes));
 
 const scene = computed(() => {
   const [dx, dy] = dragged.value;
+  const points = isSizeKnown.value ? [] : shown.value;
   return {
     classes: JSON.parse(classesAsText.value) as Class[],
     density: view.value?.density,
-    objects: shown.value,
-    marks: quadrat.value?.image === imageIndex.value ? quadrat.value.clicks : freshMarks.value,
+    objects: isSizeKnown.value ? shown.value : [],
+    marks:
+      quadrat.value?.image === imageIndex.value ? quadrat.value.clicks : [...points, ...freshMarks.value],
     selection: selected.value.map((each) => ({ ...each, x: each.x + dx, y: each.y + dy })),
   };
 });

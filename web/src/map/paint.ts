@@ -15,16 +15,17 @@ const RAMP = ["#3b0f70", "#8c2981", "#de4968", "#fe9f6d", "#fcfdbf"];
 const PER_PATH = 100;
 /** With more objects than this, their dark edges and class numbers would only clutter. */
 const MOST_DETAILED = 2500;
-/** On the screen, in pixels: the mean length from which there is room for a bold line and a number. */
-const CLOSE_LENGTH = 20;
+/** Mean lengths on the screen: under the first, objects are dots; over the second, there is room for a number. */
+const [FAR_LENGTH, CLOSE_LENGTH] = [6, 20];
 
 export const RAMP_CSS = `linear-gradient(to right, ${RAMP.join()})`;
 
 export function paintObjects(sheet: Sheet, objects: Found[], classes: Class[]): void {
   const { context, scale } = sheet;
   const isDetailed = objects.length <= MOST_DETAILED;
-  const isClose =
-    objects.reduce((sum, { length }) => sum + length / scale, 0) > CLOSE_LENGTH * objects.length;
+  // One look for all, or the smaller ones would seem to be missed.
+  const meanLength = objects.reduce((sum, { length }) => sum + length, 0) / objects.length / scale;
+  const [isFar, isClose] = [meanLength < FAR_LENGTH, meanLength > CLOSE_LENGTH];
   const weight = isDetailed ? (isClose ? 2 : 1.3) : 1;
   for (const [index, { id, colour }] of classes.entries()) {
     const own = objects.filter((each) => each.class === id);
@@ -32,9 +33,7 @@ export function paintObjects(sheet: Sheet, objects: Found[], classes: Class[]): 
       left = [],
       dots = [],
       rings = [],
-    } = Object.groupBy(own, ({ outside, length }) =>
-      outside ? "left" : length / scale < 6 ? "dots" : "rings",
-    );
+    } = Object.groupBy(own, ({ outside }) => (outside ? "left" : isFar ? "dots" : "rings"));
     context.setLineDash([2, 3]);
     outline(sheet, left, "rgb(255 255 255 / 0.6)", 1);
     context.setLineDash([]);
@@ -55,8 +54,8 @@ export function paintObjects(sheet: Sheet, objects: Found[], classes: Class[]): 
 export function paintSelection(sheet: Sheet, objects: Found[]): void {
   const grown = objects.map((each) => ({
     ...each,
-    length: each.length + 6 * sheet.scale,
-    width: each.width + 6 * sheet.scale,
+    length: Math.max(each.length + 6 * sheet.scale, 16 * sheet.scale),
+    width: Math.max(each.width + 6 * sheet.scale, 16 * sheet.scale),
   }));
   outline(sheet, grown, DARK, 5);
   outline(sheet, grown, "white", 2.5);

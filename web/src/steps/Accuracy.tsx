@@ -1,5 +1,5 @@
 import type { Model } from "../server/types.ts";
-import { percent } from "../words.ts";
+import { percent, signedPercent } from "../words.ts";
 
 export function Accuracy({ model: { accuracy, verdict, warning, history } }: { model: Model }) {
   return (
@@ -8,10 +8,7 @@ export function Accuracy({ model: { accuracy, verdict, warning, history } }: { m
       {accuracy && (
         <dl class="scores">
           <Score name="score (F1), of 1" value={accuracy.f1.toFixed(2)} />
-          <Score
-            name={accuracy.count_error > 0 ? "too many counted" : "too few counted"}
-            value={percent(Math.abs(accuracy.count_error))}
-          />
+          <Score name="error of the count" value={signedPercent(accuracy.count_error)} />
           {accuracy.class_accuracy !== null && (
             <Score name="in the right class" value={percent(accuracy.class_accuracy)} />
           )}

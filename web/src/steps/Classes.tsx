@@ -29,7 +29,7 @@ export function Classes() {
           )}
         </div>
       ))}
-      <button class="link" onClick={addClass}>
+      <button class="link corner" onClick={addClass}>
         Add a class
       </button>
     </Section>

@@ -24,6 +24,8 @@ export function Teach() {
   return (
     <>
       {square.value ? <Question square={square.value} /> : model ? <NoSquare /> : <FirstMarks />}
+      {!model && <Size />}
+      <Classes />
       {model && (
         <Section title="How good is it?">
           <Accuracy model={model} />
@@ -32,8 +34,6 @@ export function Teach() {
           </StepButton>
         </Section>
       )}
-      {!model && <Size />}
-      <Classes />
       {model && <Size />}
     </>
   );

@@ -46,13 +46,16 @@ export const threshold = computed(() => {
   return (newest ? (newest.value ?? stored?.suggested) : stored?.value) ?? 0;
 });
 
+/** Until then a mark is only a point, since a guessed outline could cover its neighbours. */
+export const isSizeKnown = computed(() => state.value.model !== null);
+
 const rows = computed(() => {
   const columns = Object.entries(view.value?.objects ?? {});
   const ids = view.value?.objects?.id ?? [];
   return ids.map((_, row) => {
     const object: Record<string, number | undefined> = {};
     for (const [name, values] of columns) object[name] = values[row];
-    return object as Found;
+    return (isSizeKnown.value ? object : { ...object, length: 0, width: 0 }) as Found;
   });
 });
 
