@@ -69,7 +69,8 @@ def _seen_on_clicks(images: Sequence[LabelledImage], bands: Sequence[str]) -> tu
     widths, lengths = (np.average(each[:, seen], 0, weight[:, seen]) for each in (widths, lengths))
     # Enlarging adds no detail, and ellipses of a few pixels come out too small, so they are drawn halfway up.
     growth = max(_FEW_PX / np.median(np.sqrt(widths * lengths)), 1) ** 0.5
-    return growth * widths, growth * lengths
+    # The network draws long bodies too short.
+    return growth * widths, growth * lengths * (lengths / widths) ** 0.2
 
 
 def _look(image: LabelledImage, clicks: np.ndarray, model: DefaultModel) -> np.ndarray:
