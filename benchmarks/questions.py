@@ -1,8 +1,8 @@
 """Whether the squares that geoppd proposes teach sooner than random ones: ``python benchmarks/questions.py SURVEYS``.
 
 A simulated user has a set's test images, and starts from the default. In each round they make the objects right in
-some squares, from the true labels, and the model is taught further. Each object added or deleted is one correction,
-and a square that needs none counts as one too. The figure is the error of the count of all the images,
+some squares, from the true labels, and `calibrate` teaches the model further. Each object added or deleted is one
+correction, and a square that needs none counts as one too. The figure is the error of the count of all the images,
 which is the user's own in those squares and the model's elsewhere.
 """
 
@@ -22,7 +22,7 @@ from geoppd import GeoppdWarning
 from geoppd.fitting.fit import first_model
 from geoppd.fitting.patches import FEWEST_LABELS
 from geoppd.fitting.questions import REASONS, propose_squares
-from geoppd.fitting.teaching import teach
+from geoppd.fitting.teaching import QUICK, teach
 from geoppd.models.proposing import TaughtModel
 from geoppd.results.matching import accuracy
 
@@ -56,7 +56,7 @@ def curve(survey: Survey, reasons: Sequence[str], first_found: list) -> list[tup
             boxes[square.raster].append(square.box)
         labelled = [within(image, boxes[image.raster]) for image in images]
         if sum(len(image.points) for image in labelled) >= FEWEST_LABELS:
-            model = teach(labelled, model, workers=1).model
+            model = teach(labelled, model, effort=QUICK, workers=1).model
             found = found_with(model, survey, workers=1)
         elsewhere = (
             ~image.contains(centres(objects)) for image, objects in zip(labelled, found, strict=True)

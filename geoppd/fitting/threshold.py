@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import expit
 
-from geoppd.fitting.scoring import heat_of
+from geoppd.fitting.scoring import heat_of, least_gain
 from geoppd.fitting.validation import LEAST_HEAT, Ranking, Tally, signs_of
 from geoppd.fitting.views import View
 from geoppd.models.proposing import DefaultModel
@@ -55,9 +55,8 @@ class Outlook(NamedTuple):
         ratio, chance = (ranking.labels + 0.5) / (expected.sum() + 0.5), expit(signs @ weights)
         # Mistakes come in patches, so parts of the ground often scatter more than independent ones would.
         scatter = _SCATTER_LEEWAY * np.sum((ratio * expected - tally.labels) ** 2) / ranking.labels**2
-        return cls(
-            ranking, heat, chance, ratio * chance.sum(), max(scatter, ranking.flaws() / ranking.checked)
-        )
+        variance = max(scatter, ranking.flaws() / ranking.checked, least_gain(ranking.checked) ** 2)
+        return cls(ranking, heat, chance, ratio * chance.sum(), variance)
 
     def precision(self, threshold: float) -> float:
         chances = self.chance[self.heat > threshold]
