@@ -252,6 +252,10 @@ def _mix_and_resample(
     height, width = rows.shape[1], values.shape[2]
     planes = np.empty((len(weights), height, columns.shape[1]), np.float32)
     ring, lines = np.empty((4, width), np.float32), np.zeros((4, width), np.float32)
+    shares = np.empty((3, 4 * columns.shape[1]), np.float32)
+    for tap in range(3):
+        for x in range(shares.shape[1]):
+            shares[tap, x] = column_shares[tap, x // 4]
     for plane in range(len(weights)):
         mixed = 0
         for y in range(height):
@@ -271,16 +275,24 @@ def _mix_and_resample(
             for x in range(width):
                 line[x] = a * above[x] + b * middle[x] + c * below[x]
             if y % 4 == 3 or y == height - 1:
-                _resample_lines(lines, columns, column_shares, planes[plane, y - y % 4 : y + 1])
+                _resample_lines(lines, columns, shares, planes[plane, y - y % 4 : y + 1])
     return planes
 
 
 @kernel
 def _resample_lines(lines: np.ndarray, columns: np.ndarray, shares: np.ndarray, out: np.ndarray) -> None:
-    """Up to four lines at once, since looking up the taps takes as long as using them."""
-    last = len(out) - 1
-    for x in range(out.shape[1]):
-        left, middle, right = columns[0, x], columns[1, x], columns[2, x]
-        a, b, c = shares[0, x], shares[1, x], shares[2, x]
-        for y in range(3, -1, -1):
-            out[np.uint64(min(y, last)), x] = a * lines[y, left] + b * lines[y, middle] + c * lines[y, right]
+    """Up to four lines at once. They are interleaved, so that one move of 16 bytes fetches a tap for all."""
+    source, taps = np.empty(lines.size, np.float32), np.empty(shares.shape, np.float32)
+    for x in range(lines.shape[1]):
+        for y in range(4):
+            source[np.uint64(4 * x + y)] = lines[y, x]
+    source_fours, tap_fours = source.view(np.complex128), taps.view(np.complex128)
+    for tap in range(3):
+        for x in range(columns.shape[1]):
+            tap_fours[tap, x] = source_fours[columns[tap, x]]
+    for x in range(taps.shape[1]):
+        taps[0, x] = shares[0, x] * taps[0, x] + shares[1, x] * taps[1, x] + shares[2, x] * taps[2, x]
+    for y in range(len(out)):
+        line, values = out[y], taps[0, y:]
+        for x in range(len(line)):
+            line[x] = values[np.uint64(4 * x)]

@@ -38,7 +38,7 @@ _SMALL_PIXELS, _LARGE_PIXELS = 4 << 20, 64 << 20
 _MOST_IMAGES_AT_ONCE = 16
 _REPORT_EVERY_S = 0.25
 # A helper takes about as long to start as fifty small images, and memory of its own.
-_IMAGES_A_HELPER, _MOST_HELPERS = 100, 7
+_IMAGES_A_HELPER, _MOST_HELPERS = 100, 3
 _SMALL_FILE_BYTES = 4 << 20
 
 
