@@ -25,6 +25,7 @@ from geoppd.audit.subject import Subject
 from geoppd.base.checks import check_whole_number
 from geoppd.base.destination import PathLike, check_destination
 from geoppd.base.errors import InputError, OutputError, SettingError
+from geoppd.base.parts import release_memory
 from geoppd.base.units import parse_length
 from geoppd.vector.layers import LayerSource, files_of, reproject, source_name
 from geoppd.vector.result import result_file
@@ -92,6 +93,7 @@ def sample(
     if image is not None and inputs[0].is_dir():
         raise SettingError(f"--image belongs to one result, and {result} is a folder. Leave it out.")
     subject = Subject(result)
+    release_memory()
     inputs += [site.path for site in subject.sites]
     check_destination(path, overwrite=overwrite, inputs=inputs)
     earlier, clicks = None, geopandas.GeoDataFrame(geometry=[])
@@ -104,6 +106,7 @@ def sample(
         _sides(subject, quadrat_size, earlier),
     )
     looks = _look(subject, image, progress) if second_look else [None] * len(subject.sites)
+    release_memory()
     sheets = _sheets(subject, looks, classes, sides)
     stored, site, shapes, new_sides = _draw(subject, sheets, classes, quadrats, seed, earlier)
     stored["looked"] = all(looks) and not any(sheet.is_blind for sheet in sheets)

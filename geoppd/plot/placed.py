@@ -163,13 +163,13 @@ def _place(
     elif grid is None:
         grid = _made_up_grid(xy, crs)
     rows: dict[str, Any] = {name: _numbers(objects, name, kind) for name, kind in _NUMBERS.items()}
-    rows["x_px"], rows["y_px"] = pixels = np.empty((2, len(xy)))
-    for part in in_parts(len(xy)):
-        pixels[:, part] = _to_pixels(xy[part], crs, grid).T
     if "class" in objects and isinstance(objects, geopandas.GeoDataFrame):  # A frame may hold numbers there.
         objects = objects.assign(**{"class": as_names(objects["class"])})
     if (classes := classes_in(objects, record)) is not None:
         rows["class"] = classes
+    rows["x_px"], rows["y_px"] = pixels = np.empty((2, len(xy)))
+    for part in in_parts(len(xy)):
+        pixels[:, part] = _to_pixels(xy[part], crs, grid).T
     names = [] if classes is None else list(classes.categories)
     return Placed(grid, pandas.DataFrame(rows, copy=False), raster, classes=names)
 

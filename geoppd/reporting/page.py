@@ -2,11 +2,11 @@
 
 import warnings
 from collections.abc import Sequence
+from dataclasses import replace
 from datetime import date
 from pathlib import Path
 from typing import Any
 
-import pyarrow
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from geoppd._version import __version__
@@ -14,6 +14,7 @@ from geoppd.audit.estimation import estimate_with_counts
 from geoppd.audit.subject import Subject
 from geoppd.base.destination import PathLike, check_destination, staged
 from geoppd.base.errors import GeoppdWarning, SettingError
+from geoppd.base.parts import release_memory
 from geoppd.plot.cells import Cells
 from geoppd.plot.placed import DRAWN_COLUMNS, place_survey
 from geoppd.reporting import wording
@@ -136,16 +137,17 @@ def _refuse_for_batch(folder: Path, **options: Any) -> None:
 def _one_result(
     result: PathLike, checks: Checks, image: Any, density: PathLike | None, overwrite: bool
 ) -> dict[str, Any]:
-    # Arrow keeps what it has freed, which with millions of objects would add up from one reading to the next.
-    release = pyarrow.default_memory_pool().release_unused
-    release()
+    release_memory()
     path, edits = result_file(result), edits_of(result, attributes=False)
-    release()
+    release_memory()
     survey = read_survey(result, columns=DRAWN_COLUMNS)
-    release()
+    release_memory()
     record = survey.detection
     examples: dict[str, Any] = {}
     with place_survey(survey, path, image) as placed:
+        # The placed rows say all that these did.
+        survey = replace(survey, objects=placed.rows, xy=survey.xy[:0].copy())
+        release_memory()
         if density is not None:
             recorded = [record.image.path] if record else []
             images: list[PathLike] = [

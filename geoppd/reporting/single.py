@@ -41,7 +41,9 @@ def describe_result(survey: Survey, placed: Placed, estimate: dict[str, Any] | N
         "image_name": base_name(record.image.name) if record else None,
         "doubt": record and record.summary.doubt,
         "classes": _classes(placed, estimate),
-        "zones_by_class": _zones_by_class(survey, estimate) if placed.classes and placed.zones else None,
+        "zones_by_class": _zones_by_class(survey, placed, estimate)
+        if placed.classes and placed.zones
+        else None,
         "zones": _zones(survey, estimate) | {"is_numbered": is_numbered},
         "has_exclusions": bool(placed.excluded),
         "sizes": _sizes(placed),
@@ -65,14 +67,14 @@ def _classes(placed: Placed, estimate: dict[str, Any] | None) -> list[dict[str, 
     ]
 
 
-def _zones_by_class(survey: Survey, estimate: dict[str, Any] | None) -> dict[str, Any]:
+def _zones_by_class(survey: Survey, placed: Placed, estimate: dict[str, Any] | None) -> dict[str, Any]:
     audited = {
         (zone["zone"], row["class"]): row
         for zone in (estimate["zones"] if estimate else ())
         for row in zone.get("classes", ())
         if zone["quadrats"]
     }
-    table = table_by_class(survey).dropna(subset="count")
+    table = table_by_class(survey, placed.rows["class"].array).dropna(subset="count")
     rows = [
         row | {"estimate": audited.get((row["zone"], row["class"]))}
         for row in table_rows(table.head(MOST_ROWS))

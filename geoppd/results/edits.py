@@ -4,13 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas
-import pyarrow
 from affine import Affine
+from msgspec import structs
 from pyproj import CRS
 
 from geoppd.base.destination import PathLike
 from geoppd.base.errors import InputError
-from geoppd.base.parts import in_parts
+from geoppd.base.parts import in_parts, release_memory
 from geoppd.raster import PixelGrid
 from geoppd.vector.layers import as_names, reproject_xy
 from geoppd.vector.originals import unpack
@@ -72,7 +72,7 @@ def edits_of(result: PathLike, *, attributes: bool = True) -> Edits | None:
         objects, xy, crs, *_ = read_centres(result, ["id", "class"])
         now = _rows_now(objects, xy, crs, record.image)
         del xy
-        pyarrow.default_memory_pool().release_unused()
+        release_memory()
         then, is_altered = _stored_originals(description, result), False
     detected, (now, then) = len(then), _without_unchanged(now, then)
     origin = _origins(now.reset_index(drop=True), then)
@@ -136,13 +136,17 @@ def _numbers(objects: pandas.DataFrame, name: str) -> np.ndarray:
 
 
 def _stored_originals(description: Description, result: PathLike) -> pandas.DataFrame:
+    def tidied(names: list[str]) -> list[str | None]:
+        return [name or None for name in as_names(pandas.Series(names, dtype="str")).fillna("")]
+
     try:
-        originals = unpack(description.originals or [])
+        return unpack(
+            [structs.replace(part, classes=tidied(part.classes)) for part in description.originals or []]
+        )
     except (ValueError, IndexError, OSError) as error:
         raise InputError(
             f"The original objects stored with {result} are damaged, so its edits cannot be told."
         ) from error
-    return originals.assign(**{"class": as_names(originals["class"])})
 
 
 def _inferred_originals(
