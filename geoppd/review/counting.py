@@ -30,6 +30,9 @@ def _count(session: Session, job: Job, sheets: Sequence[Sheet]) -> None:
     """While some images are still to do, those that are done are left, so a cancelled count goes on where it was."""
     work = session.work
     with session.lock:
+        if session.slow.has("learn"):  # Squares were checked during the lesson that this waited for.
+            session.slow.add(job.kind, job.text, job.steps)
+            return
         session.adopt_newest()
         detector = session.detector
         assert detector is not None

@@ -84,6 +84,10 @@ class Lane:
                 self._worker[0].kill()
         self.on_change()
 
+    def rest(self) -> None:
+        """End the process now if it has nothing to do, so that another has its memory."""
+        self._stop_worker(if_idle=True)
+
     def close(self) -> None:
         with self._lock:
             self._is_closed = True
@@ -150,8 +154,10 @@ class Lane:
         theirs.close()
         return process, ours
 
-    def _stop_worker(self) -> None:
+    def _stop_worker(self, *, if_idle: bool = False) -> None:
         with self._lock:
+            if if_idle and (self.jobs or self._calling):
+                return
             worker, self._worker = self._worker, None
         if worker is not None:
             worker[0].kill()

@@ -31,6 +31,8 @@ class Saver:
         """A step of a job in the lane for files."""
         moment = self._session.work.now
         self._tried = moment.size
+        if self._session.work.counted:
+            self._session.slow.rest()
         started = time.monotonic()
         job.call("results:save", moment)
         # A million objects take a while to write, which should not fill every pause.

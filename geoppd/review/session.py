@@ -51,7 +51,7 @@ class Session:
         self.notices: dict[str, Notice] = {}
         self.watchers: list[Callable[[], None]] = []
         self.lanes = self.quick, self.slow, self.files = [
-            Lane(niceness, idle_s, self.touch, self._end) for niceness, idle_s in ((1, 600), (5, 90), (7, 20))
+            Lane(niceness, idle_s, self.touch, self._end) for niceness, idle_s in ((1, 600), (5, 90), (7, 5))
         ]
         self.previews = Previews(work, self.lock, self.quick, lambda: self.touch("objects"))
         self.is_previewing = self.is_closing = False

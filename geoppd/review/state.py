@@ -81,12 +81,14 @@ def _threshold(session: Session, detector: Detector) -> dict[str, float]:
 
 
 def _model(work: Work, detector: Detector) -> dict[str, Any]:
+    # Otherwise the verdict says that too little is checked.
+    is_checked = detector.accuracy is not None and detector.accuracy["checked"] >= _FEW_CHECKED
     earlier = (each for number, each in sorted(work.facts[Detector].items()) if number <= detector.id)
     return {
         "number": detector.id,
         "kind": "given" if detector.kind == "lost" else detector.kind,
         "labels": detector.labels,
-        "warning": detector.warning,
+        "warning": detector.warning if is_checked else None,
         "accuracy": detector.accuracy,
         "verdict": _verdict(detector),
         "history": [{"labels": each.labels, "f1": each.accuracy["f1"]} for each in earlier if each.accuracy],

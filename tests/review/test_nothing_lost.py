@@ -154,3 +154,13 @@ def test_a_journal_of_format_1_opens(image, page, tmp_path):
         state, shapes = client.get("state"), client.get("images/0/shapes")
         assert (client.places(), state["undo"], state["redo"]) == ([[5, 6, 0]], "Zone", "Remove")
     assert (state["classes"][0]["name"], len(shapes["zones"]), len(shapes["squares"])) == ("adult", 1, 1)
+
+
+def test_a_count_waits_for_a_lesson_that_came_after_it(client):
+    lane, go, seen = client.review.session.slow, threading.Event(), []
+    lane.add("busy", "", lambda _: go.wait())
+    client.post("count")
+    lesson = lane.add("learn", "", lambda _: seen.extend((job.kind, job.progress) for job in lane.jobs))
+    go.set()
+    lesson.outcome.result()
+    assert seen == [("learn", None), ("count", None)]
