@@ -123,6 +123,8 @@ def test_the_gallery_decides_dozens_at_once(corrector):
     expect(cards.last).to_be_in_viewport(ratio=1)
     expect(cards.first.locator("img")).to_have_js_property("naturalWidth", 128)
 
+    expect(gallery.locator("circle").first).to_be_visible()
+
     user.button("Reject all").click()
     for number in range(3):
         cards.nth(number).click()

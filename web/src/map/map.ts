@@ -73,10 +73,9 @@ export function openImage(index: number): void {
 export function showBox(index: number, box: Box, { hasContext = true } = {}): void {
   const isNear = index === imageIndex.peek() && intersects(box, currentViewport().box);
   const duration = isNear ? 2 * GLIDE_MS : 0;
-  const closest = state.peek().object_px && easyScale() * 0.6;
-  const fit = hasContext
-    ? { padding: [64, 64, 64, 64], minResolution: closest ?? undefined }
-    : { padding: CLEAR };
+  // Small objects turn to blur if they fill the screen.
+  const closest = Math.min(easyScale() * 0.6, 1 / 3);
+  const fit = hasContext ? { padding: [64, 64, 64, 64], minResolution: closest } : { padding: CLEAR };
   batch(() => {
     if (index !== imageIndex.peek()) openImage(index);
     isMoving.value = true;

@@ -58,7 +58,7 @@ export function paintSelection(sheet: Sheet, objects: Found[]): void {
     width: Math.max(each.width + 6 * sheet.scale, 16 * sheet.scale),
   }));
   outline(sheet, grown, DARK, 5);
-  outline(sheet, grown, "white", 2.5);
+  outline(sheet, grown, "white", 2.5, "rgb(255 255 255 / 0.35)");
 }
 
 export function paintMarks(sheet: Sheet, marks: Click[], classes: Class[]): void {
@@ -100,7 +100,13 @@ function rampPixels(): Uint32Array {
   return new Uint32Array(strip.getImageData(0, 0, 256, 1).data.buffer);
 }
 
-function outline({ context, place, scale }: Sheet, objects: Found[], colour: string, width: number): void {
+function outline(
+  { context, place, scale }: Sheet,
+  objects: Found[],
+  colour: string,
+  width: number,
+  fill?: string,
+): void {
   context.strokeStyle = colour;
   context.lineWidth = width;
   for (let start = 0; start < objects.length; start += PER_PATH) {
@@ -115,6 +121,7 @@ function outline({ context, place, scale }: Sheet, objects: Found[], colour: str
       context.moveTo(x + long * Math.cos(turn), y + long * Math.sin(turn));
       context.ellipse(x, y, long, short, turn, 0, 2 * Math.PI);
     }
+    if (fill) Object.assign(context, { fillStyle: fill }).fill();
     context.stroke();
   }
 }

@@ -1,8 +1,13 @@
+import { useEffect, useState } from "preact/hooks";
 import { toggleGallery } from "../keys.ts";
 import { easyScale, showPoint } from "../map/map.ts";
-import type { Doubtful } from "../server/types.ts";
+import { connected, get } from "../server/http.ts";
+import { say, wordsOf } from "../server/messages.ts";
+import { state } from "../server/state.ts";
+import type { Doubtful, View } from "../server/types.ts";
 import { whole } from "../words.ts";
 import { canSave, gallery, isKept, isLoading, saveVerdicts, setKept } from "../work/gallery.ts";
+import { passesThreshold, rowsOf } from "../work/objects.ts";
 import { classOf } from "../work/place.ts";
 import { KeyButton } from "./controls.tsx";
 
@@ -22,7 +27,7 @@ export function Gallery() {
       <header>
         <div>
           <h2>Is each of these one of yours?</h2>
-          <p class="faint">Click a picture to change its answer. Right-click to see it on the map.</p>
+          <p class="faint">Click to change an answer; right-click for the map. Dots are counted already.</p>
         </div>
         <button onClick={() => setKept(items, true)}>Keep all</button>
         <button onClick={() => setKept(items, false)}>Reject all</button>
@@ -78,10 +83,32 @@ function Card({ item, number }: { item: Doubtful; number: number }) {
           transform={`rotate(${angle})`}
           stroke={classOf(item.class).colour}
         />
+        <Neighbours item={item} />
       </svg>
       <span>{keep ? "✓ Keep" : "✕ Reject"}</span>
     </button>
   );
+}
+
+/** Without them, a second ellipse on an animal that is counted already would look like one to keep. */
+function Neighbours({ item: { id, image, x, y, side } }: { item: Doubtful }) {
+  const [around, setAround] = useState<View | null>(null);
+  const path = `images/${image}/objects?box=${x - side / 2},${y - side / 2},${x + side / 2},${y + side / 2}`;
+  const revision = state.value.objects_revision;
+  useEffect(() => {
+    get<View>(path).then(setAround, (error) => connected.peek() && say(wordsOf(error), "error"));
+  }, [path, revision]);
+  return rowsOf(around)
+    .filter((other) => other.id !== id && passesThreshold(other))
+    .map((other) => (
+      <circle
+        key={other.id}
+        cx={other.x - x}
+        cy={other.y - y}
+        r={side / 40}
+        fill={classOf(other.class).colour}
+      />
+    ));
 }
 
 function focusCard(card: HTMLElement, index: number): void {

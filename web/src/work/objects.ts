@@ -50,19 +50,14 @@ export const threshold = computed(() => {
 export const isSizeKnown = computed(() => state.value.model !== null);
 
 const rows = computed(() => {
-  const columns = Object.entries(view.value?.objects ?? {});
-  const ids = view.value?.objects?.id ?? [];
-  return ids.map((_, row) => {
-    const object: Record<string, number | undefined> = {};
-    for (const [name, values] of columns) object[name] = values[row];
-    return (isSizeKnown.value ? object : { ...object, length: 0, width: 0 }) as Found;
-  });
+  const all = rowsOf(view.value);
+  return isSizeKnown.value ? all : all.map((object) => ({ ...object, length: 0, width: 0 }));
 });
 
 const recent = computed(() => editsSince("objects_revision", view.value?.objects_revision ?? Infinity));
 
 export const shown = computed(() => {
-  const above = rows.value.filter((each) => each.status > 0 || each.confidence >= threshold.value);
+  const above = rows.value.filter(passesThreshold);
   return recent.value.reduce(withEdit, above);
 });
 
@@ -80,13 +75,28 @@ export const countInView = computed(() => {
   return box ? shown.value.filter(({ x, y, outside }) => !outside && containsXY(box, x, y)).length : 0;
 });
 
+export function rowsOf(answer: View | null): Found[] {
+  const columns = Object.entries(answer?.objects ?? {});
+  return (answer?.objects?.id ?? []).map((_, row) => {
+    const object: Record<string, number | undefined> = {};
+    for (const [name, values] of columns) object[name] = values[row];
+    return object as Found;
+  });
+}
+
+export function passesThreshold({ status, confidence }: Found): boolean {
+  return status > 0 || confidence >= threshold.value;
+}
+
 export function objectAt(point: Point): Found | null {
   if (areObjectsHidden.peek()) return null;
   const least = LEAST_TARGET * (viewport.peek()?.scale ?? 1);
   let [nearest, leastReach]: [Found | null, number] = [null, 1];
   for (const object of shown.peek()) {
     if (Math.abs(object.x - point[0]) > object.length + least) continue;
-    const itsReach = reach(object, point, least);
+    // An added object's outline is a guess, and must not swallow a click on its neighbour.
+    const shrink = object.status === 1 ? 2 : 1;
+    const itsReach = shrink * reach(object, point, shrink * least);
     if (itsReach < leastReach) [nearest, leastReach] = [object, itsReach];
   }
   return nearest;
