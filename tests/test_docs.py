@@ -32,7 +32,8 @@ def checkout(tmp_path, monkeypatch):
 
 
 def test_the_commands_in_the_readme_run(checkout):
-    for arguments in commands(PAGES[0]):
+    # `review` runs until it is stopped, and tests/review starts it on the same image.
+    for arguments in [each for each in commands(PAGES[0]) if each[0] != "review"]:
         result = CliRunner().invoke(main, arguments)
         assert result.exit_code == 0, (arguments, result.output)
     assert (checkout / "birds.html").exists()
