@@ -116,6 +116,7 @@ def taught(browser, survey, budget, pause_every, seed):
                 break
         state, minutes = teacher.settled(), (time.monotonic() - started) / 60
         user.go_to("Hand over")
+        user.page.set_default_timeout(600_000)
         user.download("Model").save_as(model := Path(scratch, "taught.model"))
         user.page.close()
         total = sum(survey.measure(lambda image: centres(detected(image, model=model))), Accuracy())
