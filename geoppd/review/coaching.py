@@ -99,7 +99,15 @@ class Coach:
         session = self._session
         with session.lock:
             moment, self._tried["learn"] = session.work.now, session.work.lesson
-        detector = job.call("teaching:learn", moment, report=lambda share, _: job.report(share))
+            marks = marks_in(session)
+        try:
+            detector = job.call("teaching:learn", moment, report=lambda share, _: job.report(share))
+        except InputError:
+            # Marks on an edge or on nodata are not learned from, so just enough may prove too few.
+            if marks >= 2 * FEWEST_TO_LEARN:
+                raise
+            session.tell("info", ["There are too few objects to learn from yet. Check another square."])
+            return
         self._put(detector, [])
         job.text, job.progress = "Choosing squares to check", None
         self._propose(job)

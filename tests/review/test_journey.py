@@ -55,7 +55,7 @@ def test_from_three_marks_to_an_audited_count(tmp_path, monkeypatch):
         victim = client.shown().query("status == 0").iloc[500]
         client.edit("delete", ids=[int(victim["id"])])
         client.edit("add", image=0, points=[BARE])
-        while state["marks"] < 12:
+        while state["marks"] < 16:
             state = put_right(client, client.get("state"))
         state = client.wait(lambda state: state["model"]["kind"] == "taught" and not state["jobs"])
         assert state["count"]["stale"] and state["model"]["accuracy"]["checked"] > 0
