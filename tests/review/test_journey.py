@@ -91,7 +91,10 @@ def test_from_three_marks_to_an_audited_count(tmp_path, monkeypatch):
         archive, warnings = client.download("archive", **form | {"date": "2024-06-01"})
         with zipfile.ZipFile(archive) as parts:
             occurrences = pandas.read_csv(parts.open("occurrence.csv"))
-        assert not warnings and estimate["total"] in occurrences["organismQuantity"].tolist()
+            measurements = pandas.read_csv(parts.open("extendedmeasurementorfact.csv"))
+        assert len(warnings) == 1 and "too few to trust" in warnings[0]
+        assert occurrences["organismQuantity"].tolist() == [total]
+        assert estimate["total"] in measurements["measurementValue"].tolist()
         assert client.get("handover")["archive"]["fields"][0]["value"] == form["taxon"]
         assert client.edit("threshold", value=None)["audit"]["stale"]
         assert not client.post("undo")["audit"]["stale"]
