@@ -12,10 +12,12 @@ from click.testing import CliRunner
 from reviewing import SAMPLES, TRUTH, RefusedError, reviewing, stub_page, within
 
 import geoppd
+from geoppd.base.digests import file_digest
 from geoppd.labels import read_labels
 from geoppd.results.edits import edits_of
 from geoppd.results.matching import accuracy, match_points
 from geoppd.review.facts import shape_of
+from geoppd.vector.result import read_record
 from geoppd_cli.main import main
 
 BARE = [6.0, 6.0]
@@ -103,7 +105,9 @@ def test_from_three_marks_to_an_audited_count(tmp_path, monkeypatch):
     result = folder / "colony.gpkg"
     assert geoppd.audit.estimate(result, files["quadrats"]) == estimate
     assert pandas.read_csv(files["estimate"])["total"][0] == estimate["total"]
-    assert f"{estimate['total']:,}" in files["report"].read_text(encoding="utf-8")
+    report = files["report"].read_text(encoding="utf-8")
+    assert f"{estimate['total']:,}" in report and f"--model {files['model'].name} " in report
+    assert read_record(result).summary.model.sha256 == file_digest(files["model"])
     assert pandas.read_csv(files["table"])["count"].sum() == total
     for layer in (result, files["gpkg"], files["csv"], files["geojson"], files["parquet"]):
         assert geoppd.count(layer)["count"].sum() == total

@@ -3,6 +3,7 @@
 The files go in as a batch's do, so whatever someone else has changed there is set aside and never replaced.
 """
 
+import shutil
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
@@ -104,13 +105,15 @@ def _task(work: Work, sheet: Sheet, record: JournalEntry) -> Task:
 
 
 def _write_model(work: Work, detector: Detector, path: Path) -> None:
-    """With the names that its classes have now."""
-    model, kinds = read_model(work.own / str(detector.file)), work.facts[Kind]
+    """The very file that counts, whose checksum a report gives, unless its classes have other names now."""
+    model, kinds = read_model(stored := work.own / str(detector.file)), work.facts[Kind]
     if isinstance(model, TaughtModel):
         names = {name: kinds[number].name for name, number in detector.kinds.items() if number in kinds}
         renamed = tuple(names.get(name, name) for name in model.learned_classes)
-        model = replace(model, learned_classes=renamed) if len(set(renamed)) == len(renamed) else model
-    write_model(model, path, as_plain(model.fitting))
+        if renamed != model.learned_classes and len(set(renamed)) == len(renamed):
+            write_model(replace(model, learned_classes=renamed), path, as_plain(model.fitting))
+            return
+    shutil.copyfile(stored, path)
 
 
 def _put_drawings(work: Work, folder: ResultFolder) -> None:

@@ -12,6 +12,7 @@ import shapely
 from dask.system import CPU_COUNT
 from scipy.spatial import KDTree
 
+from geoppd.base.destination import reporting_failure
 from geoppd.base.errors import GeoppdError, GeoppdWarning, InputError
 from geoppd.fitting.fit import Fit, first_model
 from geoppd.fitting.questions import SIDE, propose_squares
@@ -95,7 +96,10 @@ def learn(moment: Moment) -> Detector:
             raise
         first = first_model(images, newest.size, model=path)
     lesson = teach(images, first, workers=min(CPU_COUNT, 4), progress=report_progress)
-    file = f"{work.name}-{secrets.token_hex(3)}.model"
+    # Named as it is handed over, so that a report's command works with the download.
+    file = f"lesson-{secrets.token_hex(3)}/{work.name}.model"
+    with reporting_failure(work.own / file):
+        (work.own / file).parent.mkdir()
     Fit(
         work.own / file,
         lesson.model,
