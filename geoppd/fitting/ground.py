@@ -83,8 +83,8 @@ def _as_far_as_labelled(image: LabelledImage, model: DefaultModel) -> LabelledIm
         return replace(image, regions=[], present=image.points, present_classes=image.classes)
     if stray > max(_FEWEST_UNLABELLED, _UNLABELLED_SHARE * len(image.points)):
         # Grown to close the gaps in a colony, and shrunk so as not to reach past where the labelling stopped.
-        grown = shapely.MultiPolygon(_around(image, image.points, 2 * _LOOKED_REACH * size))
-        return replace(image, regions=list(shapely.get_parts(grown.buffer((1 - 2 * _LOOKED_REACH) * size))))
+        grown = _discs(image.points, 2 * _LOOKED_REACH * size)
+        return replace(image, regions=_parts_on(image, grown.buffer((1 - 2 * _LOOKED_REACH) * size)))
     return image
 
 
@@ -107,8 +107,10 @@ def _are_unlike(one: np.ndarray, other: np.ndarray) -> bool:
 
 
 def _facts(image: LabelledImage, model: DefaultModel) -> LabelledImage:
-    regions = _around(image, np.vstack([image.present, image.absent]), _FACT_REACH * _size_px(image, model))
-    return replace(image, points=image.present, classes=image.present_classes, regions=regions)
+    spots = _discs(np.vstack([image.present, image.absent]), _FACT_REACH * _size_px(image, model))
+    return replace(
+        image, points=image.present, classes=image.present_classes, regions=_parts_on(image, spots)
+    )
 
 
 def _size_px(image: LabelledImage, model: DefaultModel) -> float:
@@ -116,9 +118,12 @@ def _size_px(image: LabelledImage, model: DefaultModel) -> float:
     return math.sqrt(math.prod(step) * math.prod(size))
 
 
-def _around(image: LabelledImage, points: np.ndarray, radius: float) -> list[shapely.Polygon]:
-    discs = shapely.union_all(shapely.buffer(shapely.points(points), radius, quad_segs=3))
+def _discs(points: np.ndarray, radius: float) -> shapely.Geometry:
+    return shapely.union_all(shapely.buffer(shapely.points(points), radius, quad_segs=3))
+
+
+def _parts_on(image: LabelledImage, ground: shapely.Geometry) -> list[shapely.Polygon]:
     parts = shapely.get_parts(
-        discs.intersection(shapely.box(0, 0, image.raster.grid.width, image.raster.grid.height))
+        ground.intersection(shapely.box(0, 0, image.raster.grid.width, image.raster.grid.height))
     )
     return [part for part in parts if part.area > 0]

@@ -22,6 +22,7 @@ _THRESHOLDS = 0.15, 0.85
 _USUAL_ERROR = 0.12
 # The weights of the signs before any label is seen, and how firmly they are held.
 _PRIOR, _FIRMNESS = np.array([0, 1, 0.3]), np.diag([2.0, 20, 6])
+_ALL_BUT_COMPANY = np.array([1, 1, 0])
 # A few patches show less scatter than there is.
 _SCATTER_LEEWAY = 1.5
 # A sample with this many objects has as much say as the labelled ground.
@@ -78,6 +79,9 @@ def thresholds(
     count = told * math.exp(excess * variance / (variance + expected))
 
     on_labels = _leaving(copies.ranking.heat, copies.ranking.checked, usual)
+    # Faint specks on ground unlike any that was labelled add up to many chances, and none of them was ever checked.
+    # So the threshold falls below the usual one only as far as the labelled ground itself asks.
+    count = min(count, (copies.heat > min(on_labels, usual)).sum())
     own, of_copies = (
         float(np.average([_leaving(heat, count, usual), on_labels], weights=[count, _FEW_OBJECTS]))
         for heat in (_sampled([model], views)[0], copies.heat)
@@ -86,8 +90,20 @@ def thresholds(
 
 
 def _fitted(tally: Tally) -> np.ndarray:
-    """The signs' weights in a logistic regression, by Newton's method with short steps."""
-    signs, weights = tally.signs, _PRIOR
+    """The signs' weights, of which that of company is not negative.
+
+    Ground that was chosen for its objects holds no lone speck but a real one. Taken at its word, it would vouch for
+    every stone on the empty ground elsewhere.
+    """
+    weights = _regressed(tally, tally.signs)
+    return (
+        weights if weights[-1] >= 0 else _regressed(tally, tally.signs * _ALL_BUT_COMPANY) * _ALL_BUT_COMPANY
+    )
+
+
+def _regressed(tally: Tally, signs: np.ndarray) -> np.ndarray:
+    """A logistic regression, by Newton's method with short steps."""
+    weights = _PRIOR
     counted = tally.weight * len(signs) / (tally.weight.sum() or 1)
     for _ in range(20):
         chance = expit(signs @ weights)
