@@ -30,6 +30,8 @@ _DIRECT_LEVELS = 3
 # A file in strips decodes its whole width for any tile, so this many are made at once.
 _TILES_A_STRIP = 8
 _REPORT_EVERY_S = 0.7
+# The far tiles wait this long after a near one, whose view may have more to come.
+_GIVE_WAY_S = 0.4
 
 type Key = tuple[int, int, int]
 """Level, column and row."""
@@ -55,6 +57,7 @@ class Tiles:
         self._unfinished: dict[Key, Pillow.Image] = {}
         self._lock = threading.Lock()
         self._is_started = self._is_closed = False
+        self._wait_until = 0.0
         self.progress: float | None = None
 
     @cached_property
@@ -74,6 +77,8 @@ class Tiles:
                 return self._path(key).read_bytes(), "image/jpeg", True
             if level > self._base:
                 return _jpeg(partial or _blank()), "image/jpeg", False
+        if level < self._base:
+            self._wait_until = time.monotonic() + _GIVE_WAY_S
         tile = self._read(key)
         # At full resolution, an object of a few pixels should show no blocks that the image does not have.
         return (_png(tile), "image/png", True) if level == 0 else (_jpeg(tile), "image/jpeg", True)
@@ -127,6 +132,8 @@ class Tiles:
             for earlier in set(self._folder.parent.glob("*")) - {self._folder}:
                 shutil.rmtree(earlier, ignore_errors=True)
             for number, (row, column) in enumerate(np.ndindex(rows, columns), 1):
+                while (pause := self._wait_until - time.monotonic()) > 0:
+                    time.sleep(pause)
                 if self._is_closed:
                     return
                 self._add((self._base, column, row), columns, rows)
