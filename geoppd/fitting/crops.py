@@ -7,7 +7,7 @@ import numpy as np
 from scipy import ndimage
 
 from geoppd.fitting.material import Material
-from geoppd.fitting.variation import degraded, random_view, resampled, tinted
+from geoppd.fitting.variation import degraded, random_view, resampled, speckled, tinted
 from geoppd.network import outputs
 from geoppd.network.channels import Hints, channels
 from geoppd.network.layers import OBJECT_PX
@@ -23,8 +23,12 @@ _CELLS = SIDE // outputs.CELL
 # The shares of crops that are centred near a label, and near something that the first model takes for an object.
 _AT_LABELS, _AT_CANDIDATES = 0.45, 0.3
 _PLACES_A_PATCH = 64
+_NO_LABELS = np.empty((0, 2)), np.empty(0, int)
 _LABEL_PX = 1.15 * OBJECT_PX
 _UNLABELLED_SHARE, _DEGRADED_SHARE = 0.3, 0.7
+# A network that learns long from clean ground comes to take any speck for an object. As the first network's hold on
+# empty ground loosens, up to this share of the crops are made-up gravel.
+_SPECKLED_SHARE = 0.1
 
 
 class Crop(NamedTuple):
@@ -68,11 +72,15 @@ class Crops:
         if material.unlabelled and rng.random() < _UNLABELLED_SHARE * max(material.trust[1:]):
             planes, hints = material.unlabelled[int(rng.integers(len(material.unlabelled)))]
             centre = rng.uniform(0.25, 0.75, 2) * planes.shape[:0:-1]
-            return self._crop(
-                planes, hints, centre, np.zeros(planes.shape[1:], bool), np.empty((0, 2)), np.empty(0, int)
-            )
+            return self._crop(planes, hints, centre, np.zeros(planes.shape[1:], bool), *_NO_LABELS)
         index, x, y, _ = self._anchors[np.searchsorted(self._bounds, rng.uniform(0, self._bounds[-1]))]
         patch, known = material.patches[int(index)], self._known[int(index)]
+        if rng.random() < _SPECKLED_SHARE * (1 - material.trust.empty):
+            planes = speckled(rng, patch.planes, side := SIDE + 2 * _RIM)
+            everywhere = np.ones((side, side), bool)
+            return self._crop(
+                planes, material.hints[int(index)], np.full(2, side / 2), everywhere, *_NO_LABELS
+            )
         centre = np.array([x, y]) + rng.uniform(-0.3, 0.3, 2) * SIDE
         points, kinds = (
             np.vstack([patch.points, patch.neighbours]),

@@ -38,7 +38,8 @@ Progress = Callable[[float, int], None]
 QUICK = 1 / 3
 """The `effort` of `calibrate`."""
 _MOST_PIXELS, _VIEWS = 10e6, 128
-# With more labels than this, two folds are enough to judge by, and each gets twice the time.
+# With more labels than this, two folds are enough to judge by. Each has seen only some of a rare class, so their mean
+# then goes on to learn from all the ground.
 _MANY_LABELS = 400
 # The rate of learning where the first network is trusted not at all, and fully.
 _RATES = 0.008, 0.005
@@ -99,7 +100,8 @@ def teach(
     labels = sum(len(patch.points) for patch in patches)
     views = list(views_of([image.raster for image in images], start, _VIEWS))
 
-    folds = range(FOLDS if labels <= _MANY_LABELS else 2)
+    has_many = labels > _MANY_LABELS
+    folds = range(2 if has_many else FOLDS)
     is_new = (start.kind, start.classes, start.object_px) != (first.kind, first.classes, first.object_px)
     steps = steps or round(effort * default_steps(labels, is_new=is_new) / len(folds))
     with threadpool_limits(1), ThreadPoolExecutor(workers) as pool:
@@ -111,20 +113,24 @@ def teach(
         # The first network knows nothing of new classes.
         trust = material.trust.unsure / FULL_TRUST * (start.classes == first.classes)
         rate = float(np.interp(trust, (0, 1), _RATES))
-        report, stop = _reporter(progress, steps * len(folds), labels)
+        report, stop = _reporter(progress, steps * len(folds) * (1 + has_many), labels)
 
-        def learn(left_out: int) -> Weights:
+        def learn(left_out: int, weights: Weights = start.network.weights, rate: float = rate) -> Weights:
+            """A number past the last fold leaves nothing out."""
             crops = Crops(material, left_out, np.random.default_rng([seed, left_out]))
-            return descend(start.network.weights, crops, steps, rate, report)
+            return descend(weights, crops, steps, rate, report)
 
         try:
-            members = list(pool.map(learn, folds))
+            members = finished = list(pool.map(learn, folds))
+            if has_many:
+                mean = blended(start, members, 1).network.weights
+                finished = list(pool.map(lambda fold: learn(FOLDS + fold, mean, rate / 2), folds))
         finally:
             stop.set()
         if outlook is None:
             share = 1.0 if start.classes != first.classes else float(BLENDS[2])
             warning = start.warning if isinstance(first, TaughtModel) else _UNCHECKED
-            return Lesson(replace(blended(start, members, share), warning=warning), labels, {}, share)
+            return Lesson(replace(blended(start, finished, share), warning=warning), labels, {}, share)
 
         def copies(share: float) -> list[TaughtModel]:
             return [replace(blended(start, [member], share), threshold=LEAST_HEAT) for member in members]
@@ -135,7 +141,7 @@ def teach(
 
         rankings = [Ranking.of(checked, unseen(share), folds, start) for share in BLENDS[1:]]
         share = likeliest_blend([outlook.ranking, *rankings], material.trust.unsure / FULL_TRUST)
-        model, ranking = with_best_overlap(blended(start, members, share), checked, unseen(share), folds)
+        model, ranking = with_best_overlap(blended(start, finished, share), checked, unseen(share), folds)
 
     taught = Outlook.of(
         [replace(each, max_overlap=model.max_overlap) for each in copies(share)], ranking, views
@@ -165,7 +171,7 @@ def teach(
 
 def default_steps(labels: int, *, is_new: bool = True) -> int:
     """For all the folds together. Few labels are soon learned by heart, mistakes and all."""
-    return min(400 + 4 * labels, 5000) if is_new else min(160 + labels, 320)
+    return min(400 + 4 * labels, 3200) if is_new else min(160 + labels, 320)
 
 
 _UNCHECKED = (

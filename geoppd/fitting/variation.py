@@ -42,6 +42,23 @@ def degraded(rng: np.random.Generator, planes: np.ndarray) -> np.ndarray:
     return np.concatenate([light[None], planes[1:]])
 
 
+def speckled(rng: np.random.Generator, like: np.ndarray, side: int) -> np.ndarray:
+    """Made-up gravel or weed, with about the colours of these planes."""
+    sample = like[:, ~np.isnan(like[0])]
+    sample = sample[:, :: 1 + sample.shape[1] // 4096]
+    grain = math.exp(rng.uniform(-0.5, 1.0))
+    fine, coarse = (
+        ndimage.gaussian_filter(rng.standard_normal((side, side), np.float32), sigma, truncate=2.5)
+        for sigma in (grain, 3 * grain)
+    )
+    scores = fine / fine.std() + rng.uniform(0, 1) * coarse / coarse.std()
+    # Skewed, so that dark or pale specks stand out.
+    scores += rng.uniform(-0.6, 0.6) * np.sqrt(scores**2 + 1)
+    gains = np.append(math.exp(rng.normal(-0.3, 0.5)), rng.normal(0, 0.5, len(like) - 1)) * sample.std(axis=1)
+    planes = sample.mean(axis=1)[:, None, None] + np.multiply.outer(gains, scores - scores.mean())
+    return planes.astype(np.float32)
+
+
 @kernel
 def resampled(
     planes: np.ndarray, known: np.ndarray, view: np.ndarray, centre: np.ndarray, side: int

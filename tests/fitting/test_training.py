@@ -22,6 +22,7 @@ from geoppd.fitting.fit import first_model
 from geoppd.fitting.ground import known_ground
 from geoppd.fitting.material import Trust, material_of
 from geoppd.fitting.patches import choose_plots, read_patches
+from geoppd.fitting.variation import speckled
 from geoppd.labels import read_labels
 from geoppd.models.file import read_model
 from geoppd.network import outputs
@@ -135,6 +136,29 @@ def test_a_class_that_was_not_learned_is_named(tmp_path, monkeypatch):
         geoppd.train(labelled(tmp_path / "a.tif", *two_species(1)), tmp_path / "m", size=SIZE)
 
 
+def test_with_many_labels_the_mean_of_the_copies_goes_on_to_learn_from_all(tmp_path, monkeypatch):
+    runs, shares, descend = [], [], teaching.descend
+
+    def watched(start, crops, *more):
+        runs.append((start, sum(known.sum() for known in crops._known), descend(start, crops, *more)))
+        return runs[-1][2]
+
+    monkeypatch.setattr(teaching, "descend", watched)
+    monkeypatch.setattr(teaching, "_MANY_LABELS", 50)
+    labelled(tmp_path / "a.tif", *two_species(1))
+    images = read_labels(tmp_path, patches="all")
+    lesson = teaching.teach(
+        images, first_model(images, SIZE), steps=10, workers=1, progress=lambda share, _: shares.append(share)
+    )
+    starts, known, ends = ([run[part] for run in runs] for part in range(3))
+    assert max(known[:2]) < known[2] == known[3] and shares[-1] == pytest.approx(0.95)
+    np.testing.assert_allclose(starts[2]["half"], (ends[0]["half"] + ends[1]["half"]) / 2, atol=1e-3)
+    moved = (ends[2]["half"] + ends[3]["half"]) / 2 - starts[0]["half"]
+    np.testing.assert_allclose(
+        lesson.model.network.weights["half"], starts[0]["half"] + lesson.learned_share * moved, atol=1e-3
+    )
+
+
 def test_too_few_labels_are_said_when_teaching_and_beside_every_count(tmp_path):
     image = write_image(tmp_path / "a.tif", PIXELS, BIRDS)
     with pytest.warns(GeoppdWarning, match="too few to trust"):
@@ -205,6 +229,16 @@ def test_crops_keep_labels_on_their_objects_and_hide_the_fold_that_is_left_out(t
     all_in_one = material._replace(patches=[replace(patch, fold=patch.fold.clip(max=0))])
     assert Crops(all_in_one, 1, np.random.default_rng(0)).draw().weight.any()
     assert not Crops(all_in_one, 0, np.random.default_rng(0)).draw().weight.any()
+
+
+@pytest.mark.parametrize("bands", [1, 3])
+def test_made_up_gravel_has_the_colour_of_the_ground_and_no_holes(bands):
+    like = np.random.default_rng(0).normal(100, 9, (bands, 50, 70)).astype(np.float32)
+    like[:, :, 1:] = like[:, 1::2] = np.nan if bands == 1 else 80
+    planes = speckled(np.random.default_rng(1), like, 96)
+    assert (planes.shape, planes.dtype) == ((bands, 96, 96), np.float32)
+    np.testing.assert_allclose(planes.mean(axis=(1, 2)), np.nanmean(like, axis=(1, 2)), rtol=1e-4)
+    assert 0.2 < planes[0].std() / np.nanstd(like[0]) < 5
 
 
 def test_unknown_ground_pulls_on_nothing():
