@@ -69,8 +69,9 @@ def _seen_on_clicks(images: Sequence[LabelledImage], bands: Sequence[str]) -> tu
     widths, lengths = (np.average(each[:, seen], 0, weight[:, seen]) for each in (widths, lengths))
     # Enlarging adds no detail, and ellipses of a few pixels come out too small, so they are drawn halfway up.
     growth = max(_FEW_PX / np.median(np.sqrt(widths * lengths)), 1) ** 0.5
-    # The network draws long bodies too short.
-    return growth * widths, growth * lengths * (lengths / widths) ** 0.2
+    # The network draws long bodies too short, and a little too wide.
+    stretch = (lengths / widths) ** 0.2
+    return growth * widths / np.sqrt(stretch), growth * lengths * stretch
 
 
 def _look(image: LabelledImage, clicks: np.ndarray, model: DefaultModel) -> np.ndarray:
