@@ -58,7 +58,7 @@ def labelled(path, pixels, birds, classes):
 def taught(tmp_path_factory):
     folder = tmp_path_factory.mktemp("taught")
     labelled(folder / "a.tif", *two_species(1))
-    arguments = ["train", str(folder), "-o", str(folder / "m"), "--steps", "30", "-q", "--json"]
+    arguments = ["train", str(folder), "-o", str(folder / "m"), "--steps", "45", "-q", "--json"]
     return json.loads(CliRunner().invoke(main, arguments, catch_exceptions=False).stdout)
 
 
