@@ -20,6 +20,12 @@ def least_gain(labels: int) -> float:
     return max(_LUCKY_LABELS / labels, 0.001)
 
 
+def match_reach(model: Model, patch: Patch) -> float:
+    """How far an object may lie from its label, in working pixels."""
+    _, (width, length) = model.working_scale(patch.raster.grid)
+    return 0.6 * (width * length) ** 0.5
+
+
 def candidates_in(planes: np.ndarray, window: Window, model: Model, raster: Raster) -> np.ndarray:
     """Those of a window, from planes that have `CONTEXT` around it."""
     evidence = model.evidence(raster)

@@ -15,6 +15,7 @@ import numpy as np
 import shapely
 from threadpoolctl import threadpool_limits
 
+from geoppd.fitting.balance import with_balanced_classes
 from geoppd.fitting.blending import BLENDS, blended, likeliest_blend, propose_unseen, with_best_overlap
 from geoppd.fitting.crops import Crops
 from geoppd.fitting.descent import descend
@@ -159,6 +160,7 @@ def teach(
             ranking, threshold, model, validation["trained"], sum(len(patch.points) for patch in checked)
         ),
     )
+    model = with_balanced_classes(model, patches[: len(checked)])
     named = (ranking.heat > threshold) & (ranking.true_kind >= 0)
     return Lesson(
         model,

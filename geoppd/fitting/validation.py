@@ -8,7 +8,7 @@ from scipy.spatial import KDTree
 from scipy.special import logit
 
 from geoppd.fitting.patches import FOLDS, Patch
-from geoppd.fitting.scoring import heat_of, positions, thinned
+from geoppd.fitting.scoring import heat_of, match_reach, positions, thinned
 from geoppd.models.proposing import DefaultModel
 from geoppd.results.matching import Accuracy, match_points
 
@@ -68,11 +68,10 @@ class Ranking(NamedTuple):
         """From each patch's candidates down to `LEAST_HEAT`, on the ground of some folds."""
         ranked, tallied, labels, checked = [], [], np.zeros((len(patches), FOLDS)), 0
         for number, (patch, candidates) in enumerate(zip(patches, found, strict=True)):
-            _, (width, length) = model.working_scale(patch.raster.grid)
             objects = thinned(candidates, model)
             points = np.vstack([patch.points, patch.neighbours])
             is_checked, fold = np.isin(patch.fold_at(points), folds), patch.fold_at(positions(objects))
-            matched, label = match_points(positions(objects), points, 0.6 * (width * length) ** 0.5)
+            matched, label = match_points(positions(objects), points, match_reach(model, patch))
             # An object counts where its label lies, so that a border between the two makes no error.
             counts, true_kind = np.isin(fold, folds), np.full(len(objects), -2)
             counts[matched] = is_checked[label]
