@@ -39,8 +39,8 @@ Progress = Callable[[float, int], None]
 QUICK = 1 / 3
 """The `effort` of `calibrate`."""
 _MOST_PIXELS, _VIEWS = 10e6, 128
-# With more labels than this, two folds are enough to judge by. Each has seen only some of a rare class, so their mean
-# then goes on to learn from all the ground.
+# With more labels than this, two folds are enough to judge by. Their copies drift far apart, so the mean then
+# goes on to learn from all the ground.
 _MANY_LABELS = 400
 # The rate of learning where the first network is trusted not at all, and fully.
 _RATES = 0.008, 0.005
