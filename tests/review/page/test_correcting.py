@@ -24,8 +24,12 @@ def objects_at(user, point):
 
 
 def table(user):
-    rows = user.page.get_by_role("table", name="Totals").get_by_role("row").all()
-    cells = [[text.strip() for text in row.locator("th, td").all_inner_texts()] for row in rows[1:]]
+    user.wait()
+    rows = user.page.get_by_role("table", name="Totals").get_by_role("row")
+    # In one call, since the page may be drawn again between two.
+    cells = rows.evaluate_all("rows => rows.map(row => [...row.cells].map(cell => cell.innerText.trim()))")[
+        1:
+    ]
     return {name: [int(text.replace(",", "")) for text in counts] for name, *counts in cells}
 
 
