@@ -81,7 +81,7 @@ def thresholds(
     on_labels = _leaving(copies.ranking.heat, copies.ranking.checked, usual)
     # Faint specks on ground unlike any that was labelled add up to many chances, and none of them was ever checked.
     # So the threshold falls below the usual one only as far as the labelled ground itself asks.
-    count = min(count, (copies.heat > min(on_labels, usual)).sum())
+    count = min(count, int((copies.heat > min(on_labels, usual)).sum()))
     own, of_copies = (
         float(np.average([_leaving(heat, count, usual), on_labels], weights=[count, _FEW_OBJECTS]))
         for heat in (_sampled([model], views)[0], copies.heat)

@@ -27,9 +27,7 @@ def table(user):
     user.wait()
     rows = user.page.get_by_role("table", name="Totals").get_by_role("row")
     # In one call, since the page may be drawn again between two.
-    cells = rows.evaluate_all("rows => rows.map(row => [...row.cells].map(cell => cell.innerText.trim()))")[
-        1:
-    ]
+    _, *cells = rows.evaluate_all("rows => rows.map(row => [...row.cells].map(td => td.innerText.trim()))")
     return {name: [int(text.replace(",", "")) for text in counts] for name, *counts in cells}
 
 
